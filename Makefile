@@ -1,0 +1,25 @@
+# Each file in mk/ adds one part: its products to `all`, its commands beside them.
+VERSION := 0.1.0
+BUILD := build
+# Debian's Python packages serve this interpreter; another may come first on PATH.
+PYTHON := /usr/bin/python3
+CC := gcc
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla \
+	$(if $(CI),-Werror)
+
+# $(call lint_c,NAME,SOURCES,FLAGS) has `make lint` run clang-tidy on SOURCES.
+define lint_c
+TIDY_TARGETS += $(addprefix tidy/$(1)/,$(2))
+$(addprefix tidy/$(1)/,$(2)): tidy/$(1)/%:
+	@clang-tidy --quiet $$* -- $(3)
+endef
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+all:
+
+include $(sort $(wildcard mk/*.mk))
+
+clean:
+	rm -rf $(BUILD)
