@@ -1,5 +1,5 @@
 # Each file in mk/ adds one part: its products to `all`, its commands beside them.
-VERSION := 0.1.0
+VERSION := $(file <VERSION)
 BUILD := build
 # Debian's Python packages serve this interpreter; another may come first on PATH.
 PYTHON := /usr/bin/python3

@@ -1,0 +1,12 @@
+# `make deps` installs the packages that are missing. Beside other goals, only those that they need.
+OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
+DEPS_PURPOSES := build run $(if $(OTHER_GOALS),$(filter test lint,$(OTHER_GOALS)),test lint)
+
+.PHONY: deps
+deps:
+	@sh tools/deps.sh $(DEPS_PURPOSES)
+
+# The other goals must wait for the packages, even under -j.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif

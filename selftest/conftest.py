@@ -1,0 +1,78 @@
+"""Fixtures that all tests share, and the closing line that CI reads."""
+import fcntl
+import hashlib
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pytest
+
+from pmuprobe.log.parser import load
+
+ROOT = Path(__file__).resolve().parent.parent
+COMMAND_TIMEOUT = 600
+
+
+def run_pmuprobe(*arguments, env=None, **options):
+    return subprocess.run([ROOT / "pmuprobe", *map(str, arguments)], capture_output=True,
+                          text=True, timeout=COMMAND_TIMEOUT,
+                          env={**os.environ, "COLUMNS": "80", **(env or {})}, **options)
+
+
+@dataclass(frozen=True)
+class Boot:
+    status: int
+    output: str
+    log: Path
+
+    @cached_property
+    def run(self):
+        assert self.log.exists(), self.output
+        return load(str(self.log))
+
+
+@pytest.fixture(scope="session")
+def pmuprobe():
+    """pmuprobe(*arguments) runs the tool and returns the CompletedProcess."""
+    return run_pmuprobe
+
+
+@pytest.fixture(scope="session")
+def boot(tmp_path_factory):
+    """boot(*arguments) is `pmuprobe run`. Equal boots run once a session: leave the log alone."""
+    base = tmp_path_factory.getbasetemp()
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "boots"
+    cache.mkdir(exist_ok=True)
+
+    def cached_boot(*arguments):
+        key = hashlib.sha256("\0".join(map(str, arguments)).encode()).hexdigest()[:16]
+        log = cache / f"{key}.log"
+        with open(cache / f"{key}.json", "a+") as memo:
+            fcntl.flock(memo, fcntl.LOCK_EX)
+            if not os.fstat(memo.fileno()).st_size:
+                done = run_pmuprobe("run", "-o", log, *arguments, cwd=ROOT)
+                json.dump([done.returncode, done.stdout + done.stderr], memo)
+            memo.seek(0)
+            return Boot(*json.load(memo), log)
+
+    return cached_boot
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of third-party data beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs the third-party data in ../shared")
+    return folder
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
+        passed, failed, errors = (len(reporter.stats.get(outcome, ()))
+                                  for outcome in ("passed", "failed", "error"))
+        reporter.write_line(f"{passed} passed, {failed + errors} failed")

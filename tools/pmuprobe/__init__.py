@@ -1,0 +1,1 @@
+"""The host tool: boots the test kernel, and reads, judges and compares its logs."""

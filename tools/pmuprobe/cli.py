@@ -1,0 +1,72 @@
+"""The command line: finds the command, runs it, and turns errors into messages."""
+import argparse
+import importlib
+import os
+import pkgutil
+import signal
+import sys
+
+from . import commands, paths
+from .errors import EXIT_NO_VERDICT, UserError
+from .text import printable
+
+DESCRIPTION = "Tells whether a machine's performance counters and their interrupts work."
+EPILOG = "Exit status: 0 passed or same, 1 failed or different, 2 no verdict."
+
+
+def command_names() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+
+def build_parser(names: list[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="pmuprobe", description=DESCRIPTION, epilog=EPILOG)
+    parser.add_argument("--version", action="version", version=f"pmuprobe {paths.version()}")
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in names:
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        subparser = subparsers.add_parser(
+            name, help=module.HELP, description=module.HELP, epilog=EPILOG, allow_abbrev=False)
+        module.add_arguments(subparser)
+        subparser.set_defaults(main=module.main)
+    return parser
+
+
+def parse_arguments(argv: list[str]) -> argparse.Namespace:
+    # Only the chosen command is imported, so none pays for the libraries of another.
+    names = command_names()
+    parser = build_parser(argv[:1] if argv and argv[0] in names else names)
+    if "--" in argv:
+        split = argv.index("--")
+        if getattr(sys.modules.get(f"{commands.__name__}.{argv[0]}"), "TAKES_QEMU_ARGS", False):
+            args = parser.parse_args(argv[:split])
+            args.qemu_args = argv[split + 1:]
+            return args
+    return parser.parse_args(argv or ["--help"], argparse.Namespace(qemu_args=[]))
+
+
+def fail(message: str) -> int:
+    print(f"pmuprobe: {printable(message)}", file=sys.stderr)
+    return EXIT_NO_VERDICT
+
+
+def main(argv: list[str]) -> int:
+    # Each of these unwinds as Ctrl-C does, so that QEMU is stopped and the log is kept.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        args = parse_arguments(argv)
+        status: int = args.main(args)
+        sys.stdout.flush()
+        return status
+    except UserError as error:
+        return fail(str(error))
+    except KeyboardInterrupt:
+        return fail("interrupted")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_NO_VERDICT
+    except OSError as error:
+        return fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        return fail(f"the Python module {error.name} is missing; `make deps` installs it")

@@ -1,0 +1,177 @@
+"""A run of the kernel, as every command sees it. docs/log-format.md describes the records."""
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from ..errors import EXIT_FAILED, EXIT_NO_VERDICT, EXIT_PASSED
+from . import cpulist
+
+FORMAT = 1
+ALWAYS_RUN = "core_works"
+
+_NUMBER = re.compile(r"-?[0-9]{1,20}|0x[0-9a-fA-F]{1,16}")
+
+
+def to_number(text: str) -> int | None:
+    if not _NUMBER.fullmatch(text):
+        return None
+    return int(text, 16 if text.startswith("0x") else 10)
+
+
+class Verdict(str, Enum):
+    PASS = "pass"
+    FAIL = "fail"
+    KNOWN = "known"
+    SKIP = "skip"
+    ERROR = "error"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Record:
+    """One `# kind key=value ...` line. The fields are as printed, with their quoting undone."""
+
+    kind: str
+    fields: Mapping[str, str]
+
+    def __getitem__(self, key: str) -> int | str:
+        """The value as a number where it is one, else as text."""
+        number = self.number(key)
+        return self.fields[key] if number is None else number
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.fields
+
+    def text(self, key: str, default: str = "") -> str:
+        return self.fields.get(key, default)
+
+    def number(self, key: str) -> int | None:
+        return to_number(self.text(key))
+
+    @property
+    def check(self) -> str:
+        return self.text("check")
+
+    @property
+    def cpu_mask(self) -> int:
+        return cpulist.parse(self.text("cpus"))
+
+    @property
+    def cpus(self) -> tuple[int, ...]:
+        return cpulist.members(self.cpu_mask)
+
+    @property
+    def bins(self) -> dict[int, int]:
+        """A histogram's counts by the lower bound of their bin."""
+        pairs = re.findall(r"\b([0-9]{1,20}):([0-9]{1,20})\b", self.text("bins"))
+        return dict(sorted((int(low), int(count)) for low, count in pairs if int(count)))
+
+    @property
+    def payload(self) -> dict[str, str]:
+        """The fields but those that say where the record belongs."""
+        return {key: text for key, text in self.fields.items() if key not in ("check", "cpus")}
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    number: int
+    name: str
+    verdict: Verdict
+    reason: str
+
+    @property
+    def not_ok(self) -> bool:
+        return self.verdict in (Verdict.FAIL, Verdict.ERROR)
+
+    @property
+    def inconclusive(self) -> bool:
+        return self.verdict is Verdict.SKIP and self.reason.startswith("inconclusive")
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One boot. It has a verdict only if `damage` is None."""
+
+    source: str
+    lines: tuple[str, ...]
+    planned: int | None
+    results: Mapping[str, Result]
+    records: tuple[Record, ...]
+    damage: str | None
+    notes: tuple[str, ...]
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, str | None], list[Record]]:
+        index: dict[tuple[str, str | None], list[Record]] = {}
+        for record in self.records:
+            index.setdefault((record.kind, None), []).append(record)
+            index.setdefault((record.kind, record.check), []).append(record)
+        return index
+
+    def select(self, kind: str, check: str | None = None, **labels: int | str) -> list[Record]:
+        """The records of a kind, of one check if it is named, that have these values."""
+        return [record for record in self._index.get((kind, check), ())
+                if all(key in record and record[key] == labels[key] for key in labels)]
+
+    def first(self, kind: str, check: str | None = None, **labels: int | str) -> Record:
+        """The first such record, or an empty one."""
+        return next(iter(self.select(kind, check, **labels)), Record(kind, {}))
+
+    def data(self, check: str, **labels: int | str) -> list[Record]:
+        return self.select("data", check, **labels)
+
+    def unit(self, name: str) -> Record:
+        return self.first("unit", name=name)
+
+    @property
+    def meta(self) -> Record:
+        return self.first("meta")
+
+    @property
+    def findings(self) -> list[Record]:
+        return self.select("finding")
+
+    @property
+    def finding_ids(self) -> set[str]:
+        return {finding.text("id") for finding in self.findings}
+
+    @property
+    def platform(self) -> str:
+        return self.meta.text("platform", "unknown")
+
+    @property
+    def emulated(self) -> bool:
+        return self.platform == "emulated"
+
+    @property
+    def options(self) -> dict[str, str]:
+        pairs = (option.partition("=") for option in self.meta.text("options").split())
+        return {key: value for key, _, value in pairs}
+
+    @property
+    def counts(self) -> Counter[Verdict]:
+        return Counter(result.verdict for result in self.results.values())
+
+    @property
+    def running(self) -> str | None:
+        """The check that began and never ended."""
+        begun = self.select("begin")
+        return begun[-1].check if begun and begun[-1].check not in self.results else None
+
+    @property
+    def nothing_measured(self) -> bool:
+        """Whether every check that `only` asked for skipped."""
+        globs = self.options.get("only", "*").split(",")
+        asked = [result for result in self.results.values()
+                 if any(fnmatchcase(result.name, glob) for glob in globs)]
+        return all(result.verdict is Verdict.SKIP for result in asked or self.results.values())
+
+    @property
+    def status(self) -> int:
+        if self.damage:
+            return EXIT_NO_VERDICT
+        failed = any(result.not_ok for result in self.results.values())
+        return EXIT_FAILED if failed or self.nothing_measured else EXIT_PASSED

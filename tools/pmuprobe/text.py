@@ -1,0 +1,50 @@
+"""Text from outside: read as people save it, and made harmless before it is shown."""
+import re
+import sys
+
+from .errors import UserError
+
+MIB = 1 << 20
+SIZE_LIMIT = 32 * MIB
+STANDARD_INPUT = "-"
+
+_ESCAPE_SEQUENCE = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~]|[78=>DEMc])")
+_CONTROLS = bytes(set(range(ord(" "))) - set(b"\t\n\r\x1b")) + b"\x7f"
+
+
+def read_text(name: str, limit: int = SIZE_LIMIT) -> str:
+    """The cleaned text of a file, or of standard input for `-`."""
+    try:
+        with sys.stdin.buffer if name == STANDARD_INPUT else open(name, "rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise UserError(f"cannot read {name}: {error.strerror}") from error
+    if len(data) > limit:
+        raise UserError(f"{name} is larger than the limit of {limit // MIB} MiB; "
+                        "cut it down to the part that matters")
+    return clean(data)
+
+
+def clean(data: bytes) -> str:
+    """Text with LF endings, less what terminals, serial lines and editors add to ASCII."""
+    text = data.replace(b"\0", b"").decode("utf-8-sig", errors="ignore")
+    text = _ESCAPE_SEQUENCE.sub("", text).encode().translate(None, _CONTROLS + b"\x1b").decode()
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
+
+
+def printable(text: str) -> str:
+    """Replaces whatever could steer a terminal or is illegal in XML, but for line ends."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() or char == "\n" else "?" for char in text)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def abridged(names: list[str], most: int = 6) -> str:
+    """A list for a sentence, cut short when it is long."""
+    rest = len(names) - most
+    return ", ".join(names) if rest <= 1 else f"{', '.join(names[:most])} and {rest:,} more"
