@@ -1,0 +1,29 @@
+/* Finding ACPI's tables. */
+#pragma once
+
+#include "lib/types.h"
+
+struct acpi_header {
+	char signature[4];
+	uint32_t length; /* of the whole table */
+	uint8_t revision;
+	uint8_t checksum;
+	char oem_id[6];
+	char oem_table_id[8];
+	uint32_t oem_revision;
+	uint32_t creator_id;
+	uint32_t creator_revision;
+} PACKED;
+
+/*
+ * The first table with this signature, or NULL. All `length` bytes are mapped, and they cover at
+ * least the header. A table with a wrong checksum is returned only if there is no other: firmware
+ * ships such tables, and Linux uses them.
+ */
+const struct acpi_header *acpi_table(const char *signature);
+
+/* A table that another one points to, under the same rules. */
+const struct acpi_header *acpi_table_at(uint64_t physical, const char *signature);
+
+/* Start-up: takes the RSDP, of which `bytes` may be read. False if it is not valid. */
+bool acpi_init(const void *rsdp, size_t bytes);

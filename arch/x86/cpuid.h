@@ -1,0 +1,16 @@
+#pragma once
+
+#include "lib/types.h"
+
+#define CPUID_HYPERVISOR_BASE 0x40000000U
+#define CPUID_EXTENDED_BASE   0x80000000U
+
+struct cpuid {
+	uint32_t eax, ebx, ecx, edx;
+};
+
+/*
+ * All zeros for a leaf above this CPU's maximum, where hardware may answer with another leaf's
+ * data. Leaves 0x4xxxxxxx are zeros without a hypervisor, and passed on unchecked with one.
+ */
+struct cpuid cpuid(uint32_t leaf, uint32_t subleaf);
