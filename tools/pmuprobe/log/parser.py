@@ -76,7 +76,7 @@ def parse(text: str, source: str = "log") -> Run:
     planned = int(plan[1]) if plan else None
 
     damage = _find_damage(lines, planned, results)
-    log_format = next((record.number("format") for record in records if record.kind == "meta"), None)
+    log_format = next((item.number("format") for item in records if item.kind == "meta"), None)
     if log_format is not None and log_format > FORMAT:
         raise UserError(f"{source} has log format {log_format}, and this pmuprobe reads format "
                         f"{FORMAT}: use a newer one")

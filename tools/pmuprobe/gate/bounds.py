@@ -1,0 +1,55 @@
+"""Holds a recorded figure against its bound."""
+from fnmatch import fnmatchcase
+
+from ..log import cpulist
+from ..log.histogram import summarise
+from ..log.model import Record, Run
+from ..view.document import pairs
+from .expectations import Bound
+
+FIGURE_KINDS = ("data", "histogram", "finding")
+
+
+def describe(bound: Bound) -> str:
+    limits = [f"{sign} {limit}" for sign, limit in
+              ((">=", bound.min), ("<=", bound.max), ("=", bound.equals)) if limit is not None]
+    where = f" ({pairs({key: str(value) for key, value in bound.where.items()})})"
+    return (f"{bound.check or bound.unit or bound.record}{where if bound.where else ''}: "
+            f"{bound.figure} {' and '.join(limits)}")
+
+
+def _with_histogram_figures(record: Record) -> Record:
+    if record.kind != "histogram":
+        return record
+    figures = {key: str(value) for key, value in summarise(record.bins).items()}
+    return Record(record.kind, {**figures, **record.fields})
+
+
+def candidates(run: Run, bound: Bound) -> list[Record]:
+    """The records that the bound speaks of, whether or not they have its figure."""
+    if bound.check is not None:
+        records = [record for kind in FIGURE_KINDS for record in run.select(kind)
+                   if fnmatchcase(record.check, bound.check)]
+    elif bound.unit is not None:
+        records = [unit for unit in run.select("unit") if fnmatchcase(unit.text("name"), bound.unit)]
+    else:
+        records = run.select(bound.record or "")
+    return [_with_histogram_figures(record) for record in records
+            if all(key in record and record[key] == value for key, value in bound.where.items())]
+
+
+def _holds(bound: Bound, value: int | str) -> bool:
+    if bound.equals is not None and value != bound.equals:
+        return False
+    if isinstance(value, str):
+        return bound.min is None and bound.max is None
+    return (bound.min is None or value >= bound.min) and (bound.max is None or value <= bound.max)
+
+
+def breaches(bound: Bound, records: list[Record]) -> list[str]:
+    """A shared record gives one CPU's figure; its _min and _max stand for the other CPUs."""
+    keys = (bound.figure, f"{bound.figure}_min", f"{bound.figure}_max")
+    return list(dict.fromkeys(
+        f"{key} is {record.text(key)}"
+        + (f" on {cpulist.phrase(record.cpu_mask)}" if record.kind != "meta" and record.cpus else "")
+        for record in records for key in keys if key in record and not _holds(bound, record[key])))

@@ -1,0 +1,151 @@
+"""The expectation file: reading it strictly, and writing it from a good log."""
+import tomllib
+from dataclasses import asdict, dataclass, field
+from typing import Any, TypeVar
+
+from ..errors import UserError, did_you_mean
+from ..log.model import Run, Verdict, to_number
+from ..text import MIB, read_text
+
+SIZE_LIMIT = MIB
+KEYS = ("platform", "must_run", "forbidden_findings", "verdicts", "bounds")
+BOUND_KEYS = ("check", "unit", "record", "where", "figure", "min", "max", "equals")
+
+T = TypeVar("T")
+_TYPE_NAMES = {str: "a quoted string", dict: "a table", list: "a list"}
+
+
+@dataclass(frozen=True)
+class Bound:
+    """Exactly one of check, unit and record says where the figure is."""
+
+    check: str | None
+    unit: str | None
+    record: str | None
+    where: dict[str, int | str]
+    figure: str
+    min: float | None
+    max: float | None
+    equals: int | str | None
+
+
+@dataclass(frozen=True)
+class Expectations:
+    platform: str | None = None
+    must_run: list[str] = field(default_factory=list)
+    forbidden_findings: list[str] = field(default_factory=list)
+    verdicts: dict[str, list[Verdict]] = field(default_factory=dict)
+    bounds: list[Bound] = field(default_factory=list)
+
+
+class _Invalid(Exception):
+    pass
+
+
+def _typed(value: object, kind: type[T], what: str) -> T:
+    if not isinstance(value, kind):
+        raise _Invalid(f"{what} must be {_TYPE_NAMES[kind]}, not {value!r}")
+    return value
+
+
+def _word(table: dict[str, Any], key: str) -> str | None:
+    return _typed(table[key], str, key).strip() if key in table else None
+
+
+def _words(value: object, what: str) -> list[str]:
+    return [_typed(item, str, what).strip()
+            for item in (value if isinstance(value, list) else [value])]
+
+
+def _only_keys(table: dict[str, Any], keys: tuple[str, ...], place: str) -> None:
+    for key in table:
+        if key not in keys:
+            raise _Invalid(f"unknown key {key}{place}{_advice(key, keys)}")
+
+
+def _advice(key: str, keys: tuple[str, ...]) -> str:
+    if key in KEYS:
+        return f": {key} belongs at the top, before any [table]"
+    return f"{did_you_mean(key, keys)}; the keys are {', '.join(keys)}"
+
+
+def _verdicts(glob: str, value: object) -> list[Verdict]:
+    names = [verdict.value for verdict in Verdict]
+    words = [word.lower() for word in _words(value, f"the verdict of {glob}")]
+    if not words or not set(words) <= set(names):
+        raise _Invalid(_advice(glob, KEYS).removeprefix(": ") if glob in KEYS else
+                       f"the verdict of {glob} must be among {', '.join(names)}, not {value!r}")
+    return [Verdict(word) for word in words]
+
+
+def _value(value: object, what: str) -> int | str:
+    """As Record would give it, so that 4, "4" and "0x4" are one value."""
+    if isinstance(value, int):
+        return int(value)
+    text = _typed(value, str, f"{what}, unless it is a whole number,")
+    number = to_number(text)
+    return text if number is None else number
+
+
+def _limit(table: dict[str, Any], key: str) -> float | None:
+    value = table.get(key)
+    if value is None or type(value) in (int, float) and value == value:
+        return value
+    raise _Invalid(f"{key} must be a number without quotes, not {value!r}")
+
+
+def _bound(entry: object) -> Bound:
+    table = _typed(entry, dict, "each of [[bounds]]")
+    _only_keys(table, BOUND_KEYS, " in [[bounds]]")
+    figure = _word(table, "figure")
+    if not figure or sum(key in table for key in ("check", "unit", "record")) != 1:
+        raise _Invalid("each of [[bounds]] needs a figure, and one of check, unit and record")
+    if not any(key in table for key in ("min", "max", "equals")):
+        raise _Invalid(f"the bound on {figure} needs min, max or equals")
+    where = _typed(table.get("where", {}), dict, "where")
+    bound = Bound(_word(table, "check"), _word(table, "unit"), _word(table, "record"),
+                  {key: _value(value, key) for key, value in where.items()}, figure,
+                  _limit(table, "min"), _limit(table, "max"),
+                  _value(table["equals"], "equals") if "equals" in table else None)
+    if bound.min is not None and bound.max is not None and bound.min > bound.max:
+        raise _Invalid(f"the bound on {figure} has its min above its max")
+    return bound
+
+
+def load(name: str) -> Expectations:
+    try:
+        table = tomllib.loads(read_text(name, SIZE_LIMIT))
+        _only_keys(table, KEYS, "")
+        bounds = table.get("bounds", [])
+        return Expectations(
+            _word(table, "platform"),
+            _words(table.get("must_run", []), "must_run"),
+            _words(table.get("forbidden_findings", []), "forbidden_findings"),
+            {glob: _verdicts(glob, value)
+             for glob, value in _typed(table.get("verdicts", {}), dict, "verdicts").items()},
+            [_bound(entry) for entry in (bounds if isinstance(bounds, list) else [bounds])])
+    except _Invalid as error:
+        raise UserError(f"{name}: {error}") from error
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{name} is not valid TOML: {error}. Words and globs need straight "
+                        'quotes, as in "pmi_*" = "pass"') from error
+
+
+def from_run(run: Run, earlier: Expectations) -> str:
+    """A file that wants all that this run did. What only a person can choose is carried over."""
+    import tomli_w
+
+    ran = [result for result in run.results.values() if result.verdict is not Verdict.SKIP]
+    bounds = [{key: value for key, value in asdict(bound).items() if value not in (None, {})}
+              for bound in earlier.bounds]
+    table = {
+        "platform": run.platform,
+        "must_run": earlier.must_run,
+        "forbidden_findings": earlier.forbidden_findings,
+        # An erratum need not show on every run.
+        "verdicts": {result.name: "pass" if result.verdict is Verdict.PASS else ["pass", "known"]
+                     for result in ran},
+        "bounds": bounds,
+    }
+    text: str = tomli_w.dumps({key: value for key, value in table.items() if value})
+    return f"# Written by `pmuprobe check --accept`. `man pmuprobe` describes the keys.\n{text}"

@@ -1,0 +1,47 @@
+"""Cases as JUnit XML, in the subset that GitLab and GitHub's test reporters read."""
+from collections import Counter
+from xml.etree import ElementTree
+
+from ..log.model import Run
+from ..text import printable
+from ..view.document import pairs
+from ..view.machine import cpu_name
+from .judge import Case
+
+TAGS = {"failed": "failure", "error": "error", "invalid": "error", "skipped": "skipped"}
+
+
+def _child(parent: ElementTree.Element, tag: str, text: str = "",
+           **attributes: str) -> ElementTree.Element:
+    element = ElementTree.SubElement(
+        parent, tag, {key: printable(value) for key, value in attributes.items()})
+    element.text = printable(text) or None
+    return element
+
+
+def render(run: Run | None, cases: list[Case]) -> bytes:
+    """`run` is None when there was no log to read."""
+    tags = Counter(TAGS.get(case.outcome) for case in cases)
+    totals = {"tests": str(len(cases)), "failures": str(tags["failure"]),
+              "errors": str(tags["error"])}
+    name = f"pmuprobe.{run.platform}" if run else "pmuprobe"
+    root = ElementTree.Element("testsuites", totals)
+    suite = _child(root, "testsuite", name=name, skipped=str(tags["skipped"]), time="0", **totals)
+    if run:
+        properties = _child(suite, "properties")
+        for key, value in {"cpu": cpu_name(run), **run.meta.payload}.items():
+            _child(properties, "property", name=key, value=value)
+    for case in cases:
+        element = _child(suite, "testcase", classname=f"{name}.{case.group}", name=case.name,
+                         time="0")
+        if case.outcome in TAGS:
+            _child(element, TAGS[case.outcome], case.message,
+                   message="; ".join(case.message.split("\n")[:2]))
+        figures = [pairs(dict(record.fields)) for kind in ("data", "histogram", "finding")
+                   for record in (run.select(kind, case.name) if run else ())]
+        if output := [*([case.message] if case.outcome == "passed" and case.message else []),
+                      *figures]:
+            _child(element, "system-out", "\n".join(output))
+    ElementTree.indent(root)
+    document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return document + b"\n"

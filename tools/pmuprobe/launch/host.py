@@ -1,0 +1,74 @@
+"""What the machine that runs QEMU has to offer a guest."""
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+ROOT = Path("/")
+PMU_DEVICES = "sys/bus/event_source/devices"
+
+
+@dataclass(frozen=True)
+class Host:
+    cpu: str
+    kernel: str
+    virtualisation: bool
+    pmu: bool
+    hybrid: bool
+    enable_pmu: str
+    nmi_watchdog: str
+
+    @property
+    def hardware_obstacle(self) -> str | None:
+        """Why no setting could give a guest counters here, or None."""
+        if not self.virtualisation:
+            return "this host has no hardware virtualisation (no vmx or svm in /proc/cpuinfo)"
+        if not self.pmu:
+            return "this host has no PMU to give to a guest"
+        if self.hybrid:
+            return "this host has a hybrid CPU, on which KVM gives guests no PMU"
+        return None
+
+    def boot_options(self, qemu_version: str) -> list[str]:
+        """The labels that the kernel repeats in its `# host` record."""
+        facts = {"cpu": self.cpu, "kernel": self.kernel, "qemu": qemu_version,
+                 "enable_pmu": self.enable_pmu, "nmi_watchdog": self.nmi_watchdog,
+                 "hybrid": str(int(self.hybrid))}
+        return [f"host.{key}={quote(value, safe='')}" for key, value in facts.items() if value]
+
+
+def _read(path: str) -> str:
+    try:
+        return (ROOT / path).read_text(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def inspect() -> Host:
+    first_cpu = _read("proc/cpuinfo").partition("\n\n")[0]
+    pairs = (line.partition(":") for line in first_cpu.splitlines())
+    cpuinfo = {key.strip(): value.strip() for key, _, value in pairs}
+    flags = set(cpuinfo.get("flags", "").split())
+    devices = {name for name in ("cpu", "cpu_core", "cpu_atom")
+               if (ROOT / PMU_DEVICES / name).exists()}
+    # No flag announces AMD's legacy counters, but every real AMD CPU has them.
+    real_amd = "svm" in flags and "hypervisor" not in flags
+    enable_pmu = _read("sys/module/kvm/parameters/enable_pmu")
+    return Host(
+        cpu=cpuinfo.get("model name", ""),
+        kernel=os.uname().release,
+        virtualisation=bool(flags & {"vmx", "svm"}),
+        pmu=bool(devices or flags & {"arch_perfmon", "perfctr_core"} or real_amd),
+        hybrid="cpu_atom" in devices or "hybrid_cpu" in flags,
+        enable_pmu={"Y": "1", "N": "0"}.get(enable_pmu, enable_pmu),
+        nmi_watchdog=_read("proc/sys/kernel/nmi_watchdog"))
+
+
+def kvm_device_obstacle() -> str | None:
+    device = ROOT / "dev/kvm"
+    if not device.exists():
+        return ("/dev/kvm is missing: load kvm_intel or kvm_amd, turn virtualisation on in the "
+                "firmware's set-up, or pass the device to this container")
+    if not os.access(device, os.R_OK | os.W_OK):
+        return "you may not use /dev/kvm: join the group that owns it, usually kvm"
+    return None

@@ -1,0 +1,91 @@
+"""QEMU as a child process that cannot outlive us."""
+import ctypes
+import os
+import select
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO
+
+from ..errors import UserError
+
+DEFAULT_PROGRAM = "qemu-system-x86_64"
+PR_SET_PDEATHSIG = 1
+READ_SIZE = 1 << 16
+VERSION_TIMEOUT = 10
+STOP_GRACE = 1
+
+Stream = int | IO[bytes] | None
+
+
+def find_program(given: str | None) -> str:
+    """The path of the QEMU that --qemu names, or of the usual one."""
+    if path := shutil.which(DEFAULT_PROGRAM if given is None else given):
+        return path
+    if given is not None:
+        raise UserError(f"--qemu {given}: no such program, or it is not executable")
+    raise UserError(f"{DEFAULT_PROGRAM} is not installed: run `make deps`, or name it with --qemu")
+
+
+def version(program: str) -> str:
+    with running([program, "--version"], subprocess.PIPE, subprocess.DEVNULL) as process:
+        with suppress(TimeoutError):
+            line = Output(process).read_line(time.monotonic() + VERSION_TIMEOUT)
+            return line.decode(errors="replace").removeprefix("QEMU emulator version").strip()
+    return "unknown"
+
+
+@contextmanager
+def running(command: Sequence[str], stdout: Stream = None,
+            stderr: Stream = None) -> Iterator["subprocess.Popen[bytes]"]:
+    """Starts a command, and on leaving ends it with all that it started."""
+    prctl = ctypes.CDLL(None).prctl
+    parent = os.getpid()
+
+    def die_with_parent() -> None:
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:
+            os._exit(1)
+
+    try:
+        # A session of its own, because --qemu may be a script that starts the real one.
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr,
+                                   start_new_session=True, preexec_fn=die_with_parent)
+    except OSError as error:
+        raise UserError(f"cannot start {command[0]}: {error.strerror}") from error
+    with process:
+        try:
+            yield process
+        finally:
+            try:
+                with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                    os.killpg(process.pid, signal.SIGTERM)
+                    process.wait(STOP_GRACE)
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+
+class Output:
+    """A process's standard output, line by line against a deadline."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        assert process.stdout
+        self._descriptor = process.stdout.fileno()
+        self._pending = b""
+
+    def read_line(self, deadline: float) -> bytes:
+        """The next line with its ending, or nothing at the end. Raises TimeoutError."""
+        while b"\n" not in self._pending and len(self._pending) < READ_SIZE:
+            left = deadline - time.monotonic()
+            if left <= 0 or not select.select([self._descriptor], [], [], left)[0]:
+                raise TimeoutError
+            chunk = os.read(self._descriptor, READ_SIZE)
+            if not chunk:
+                break
+            self._pending += chunk
+        line, ending, self._pending = self._pending.partition(b"\n")
+        return line + ending

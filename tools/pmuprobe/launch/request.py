@@ -1,0 +1,112 @@
+"""The options of every command that boots the kernel, checked before anything starts."""
+import argparse
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from .. import catalog
+from ..errors import UserError, did_you_mean
+
+MAX_CPUS = 1024
+MAX_SEED = (1 << 64) - 1
+MAX_TIMEOUT = 1_000_000
+
+_OPTION = re.compile(r"[a-z0-9_.]+=[!-~]+")
+_FIRST_SERIAL_PORT = ("auto", "com1", "0x3f8")
+
+
+@dataclass(frozen=True)
+class BootRequest:
+    """None stands for whatever the user left to the platform."""
+
+    platform: str = "auto"
+    cpu: str | None = None
+    smp: int | None = None
+    firmware: str = "bios"
+    options: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
+    noise: int | None = None
+    log: str | None = None
+    qemu: str | None = None
+    timeout: float | None = None
+    qemu_args: tuple[str, ...] = ()
+
+    def option(self, key: str) -> str | None:
+        pairs = (option.partition("=") for option in self.options)
+        return next((value for name, _, value in pairs if name == key), None)
+
+
+def _whole_number(least: int, most: int) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        if not re.fullmatch("[0-9]{1,20}", text) or not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a number from {least} to {most}")
+        return int(text)
+    return convert
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) <= MAX_TIMEOUT:
+        raise argparse.ArgumentTypeError(f"{text!r} is not above 0 and at most {MAX_TIMEOUT}")
+    return float(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the machine (arguments after -- go to QEMU)").add_argument
+    add("--platform", choices=("auto", "kvm", "emulated", "tcg"), default="auto",
+        help="auto takes KVM if this host has a PMU to give, and else the emulated PMU")
+    add("--cpu", metavar="NAME|DUMP",
+        help="emulated: one of `list cpus`, or a `cpuid -r` dump; kvm and tcg: QEMU's -cpu")
+    add("--smp", metavar="N", type=_whole_number(1, MAX_CPUS),
+        help="number of CPUs (default: the host's under KVM, else 1)")
+    add("--firmware", choices=("bios", "uefi"), default="bios", help="uefi needs kvm or tcg")
+    add("--only", metavar="GLOB", action="append", default=[],
+        help="run only these of `list checks`; repeat it or use commas")
+    add("--set", metavar="KEY=VALUE", action="append", default=[],
+        help="a boot option, such as period=50000 or effort=quick")
+    add("--fault", metavar="NAME", action="append", default=[],
+        help="inject one of `list faults` into the emulated PMU")
+    add("--noise", metavar="SEED", type=_whole_number(0, MAX_SEED),
+        help="give the emulated PMU the skid and jitter of a healthy real one")
+    add("-o", "--output", metavar="LOG", help="save the log")
+    add("--qemu", metavar="PATH", help="the QEMU to use")
+    add("--timeout", metavar="SECONDS", type=seconds,
+        help="give up after this long (default: grows with the CPUs and the effort)")
+
+
+def _check_settings(settings: list[str]) -> None:
+    seen = set()
+    for setting in settings:
+        key, _, value = setting.partition("=")
+        if not _OPTION.fullmatch(setting):
+            raise UserError(f"--set {setting}: expected key=value, in ASCII and with no spaces")
+        if key in seen:
+            raise UserError(f"--set {setting}: {key} is given twice")
+        if key == "platform":
+            raise UserError(f"--set {setting}: the log names the platform that it ran on; "
+                            "choose one with --platform")
+        if key == "serial" and value.lower() not in _FIRST_SERIAL_PORT:
+            raise UserError(f"--set {setting}: the log is read from the guest's COM1, so serial "
+                            f"must be one of {', '.join(_FIRST_SERIAL_PORT)} here")
+        seen.add(key)
+
+
+def _only_option(arguments: list[str]) -> str:
+    names = [check.name for check in catalog.checks()]
+    globs = [glob.strip() for argument in arguments for glob in argument.split(",")]
+    for glob in globs:
+        if not any(fnmatchcase(name, glob) for name in names):
+            raise UserError(f"--only {glob!r} matches no check{did_you_mean(glob, names)}; "
+                            "`pmuprobe list checks` names them")
+    return f"only={','.join(globs)}"
+
+
+def from_arguments(args: argparse.Namespace) -> BootRequest:
+    settings = [*args.set, *([_only_option(args.only)] if args.only else [])]
+    _check_settings(settings)
+    for flag, value in (("--cpu", args.cpu), ("-o", args.output)):
+        if value == "":
+            raise UserError(f"{flag} is empty")
+    return BootRequest(args.platform, args.cpu, args.smp, args.firmware, tuple(settings),
+                       tuple(args.fault), args.noise, args.output, args.qemu, args.timeout,
+                       tuple(args.qemu_args))

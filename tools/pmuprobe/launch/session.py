@@ -1,0 +1,135 @@
+"""One boot, from the request to its Run, and the cause when it does not get that far."""
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import emulator
+from ..errors import UserError
+from ..log.model import Run
+from ..log.parser import parse
+from ..text import MIB, SIZE_LIMIT, clean, plural
+from . import host, platforms, qemu
+from .platforms import Plan
+from .progress import Progress
+from .recorder import Recorder
+from .request import BootRequest
+
+# With end=halt, QEMU outlives the log.
+SECONDS_AFTER_THE_LOG = 3
+MOST_QEMU_MESSAGES = 6
+PLATFORM_NAMES = {"kvm": "KVM", "tcg": "plain QEMU, which has no PMU",
+                  "emulated": "the emulated PMU"}
+
+
+@dataclass(frozen=True)
+class Boot:
+    run: Run
+    emulation: emulator.Outcome | None
+
+
+class BootFailed(UserError):
+    """The boot gave no whole log. `run` is what there is of it, if anything."""
+
+    def __init__(self, message: str, run: Run | None) -> None:
+        super().__init__(message)
+        self.run = run
+
+
+def _watch(process: "subprocess.Popen[bytes]", recorder: Recorder, timeout: float) -> str | None:
+    """Records until QEMU ends by itself, or returns why it has to be stopped."""
+    output = qemu.Output(process)
+    deadline = time.monotonic() + timeout
+    try:
+        while line := output.read_line(deadline):
+            recorder.feed(line)
+            if recorder.size > SIZE_LIMIT:
+                return f"the guest printed more than the limit of {SIZE_LIMIT // MIB} MiB"
+            if recorder.ended or recorder.bailed_out:
+                deadline = min(deadline, time.monotonic() + SECONDS_AFTER_THE_LOG)
+        process.wait(max(deadline - time.monotonic(), 0))
+    except (TimeoutError, subprocess.TimeoutExpired):
+        return f"timed out after {timeout:g} s: the guest hangs, or needs a longer --timeout"
+    except KeyboardInterrupt:
+        return "interrupted"
+    return None
+
+
+def _why_qemu_ended(status: int, emulation: emulator.Outcome | None) -> str:
+    if emulation and emulation.fatal:
+        return f"the emulated machine stopped: {emulation.fatal}"
+    if status < 0:
+        return f"QEMU was ended by signal {-status} ({signal.strsignal(-status)})"
+    if status == 0:
+        # Under -no-reboot, a reset is a clean exit.
+        return "the guest reset itself before the log ended, as a triple fault does"
+    return f"QEMU ended with exit status {status}"
+
+
+def _qemu_messages(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        lines = clean(file.read(MIB)).splitlines()
+    routine = ("TCG doesn't support requested feature", "terminating on signal")
+    return [line for line in lines
+            if line.strip() and not any(text in line for text in routine)][-MOST_QEMU_MESSAGES:]
+
+
+def _circumstances(run: Run | None, recorder: Recorder, chosen: Plan) -> list[str]:
+    if run:
+        return [f"The check that was running: {run.running}"] if run.running else []
+    lines = ["The kernel printed no log."]
+    if recorder.last_other_line:
+        lines.append(f"The last serial output: {recorder.last_other_line[:200]}")
+    if chosen.platform == "kvm":
+        obstacle = host.inspect().hardware_obstacle or host.kvm_device_obstacle()
+        if obstacle:
+            lines.append(f"Note that {obstacle}. --platform emulated works without KVM.")
+    return lines
+
+
+def _keep_log(request: BootRequest, recorder: Recorder) -> str:
+    if request.log:
+        return request.log
+    with tempfile.NamedTemporaryFile("w", prefix="pmuprobe-", suffix=".log", delete=False) as file:
+        file.write(recorder.text)
+    return file.name
+
+
+def boot(request: BootRequest, quiet: bool = False) -> Boot:
+    """Boots and returns a whole log, or raises UserError. Progress goes to standard error."""
+    chosen = platforms.plan(request)
+    progress = Progress(quiet)
+    with ExitStack() as stack:
+        workdir = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pmuprobe-")))
+        command = platforms.command(request, chosen, workdir)
+        # Emptied now, so that an older run's log is never taken for this one's.
+        file = stack.enter_context(open(request.log, "w")) if request.log else None
+        recorder = Recorder(file, progress.on_line)
+        if chosen.why:
+            progress.say(f"Using {PLATFORM_NAMES[chosen.platform]}: {chosen.why}.")
+        progress.say(f"Booting {plural(chosen.smp, 'CPU')} ({chosen.cpu}) on "
+                     f"{PLATFORM_NAMES[chosen.platform]}.")
+        errors = stack.enter_context(open(workdir / "qemu-errors", "wb"))
+        with qemu.running(command, subprocess.PIPE, errors) as process:
+            stopped = _watch(process, recorder, chosen.timeout)
+        progress.clear()
+        messages = _qemu_messages(workdir / "qemu-errors")
+        emulation = emulator.outcome(workdir) if chosen.platform == "emulated" else None
+
+    run = parse(recorder.text, request.log or "this run") if recorder.lines else None
+    if run and not run.damage:
+        for message in messages:
+            progress.say(message)
+        return Boot(run, emulation)
+
+    if run and run.damage and (recorder.ended or recorder.bailed_out):
+        cause = run.damage
+    else:
+        cause = stopped or _why_qemu_ended(process.returncode, emulation)
+    lines = [cause, *messages, *_circumstances(run, recorder, chosen)]
+    if run and run.planned is not None:
+        lines.append(f"The log so far is in {_keep_log(request, recorder)}")
+    raise BootFailed("\n".join(lines), run)

@@ -1,0 +1,1 @@
+"""Hardware or Linux? Sets what Linux found beside what the bare machine did."""

@@ -1,0 +1,137 @@
+"""Reads what dmesg, journalctl -k or perf report --header-only says about the PMU."""
+import re
+from dataclasses import dataclass, field
+
+from ..errors import UserError
+from ..text import read_text
+from .messages import Message, find_messages
+
+_NUMBER = r"([0-9]{1,9})\b"
+_HEX = r"0x([0-9a-f]{1,16})\b"
+_BOOT_BANNER = re.compile(r"Linux version [0-9]|-- (?:Boot [0-9a-f]+|Reboot) --")
+_HYBRID_BLOCK = re.compile(r"(cpu_core|cpu_atom|cpu_lowpower) PMU driver")
+_DRIVER = re.compile(r"\b(AMD|HYGON|Intel|zhaoxin) PMU driver")
+_NO_PMU = re.compile(r"software events only")
+_UNCORE = re.compile(
+    rf"(?:{_NUMBER} (?:HYGON )?(amd_\w{{1,9}})|(?:AMD|HYGON) (NB|LLC|L2I)) counters detected")
+_PERF_CPUID = re.compile(r"# cpuid ?: (\w+),([0-9]{1,3}),([0-9]{1,3}),")
+_PERF_PMUS = re.compile(r"# pmu mappings: ?(.*)")
+
+CORE_TYPES = {"cpu_core": "performance", "cpu_atom": "efficiency", "cpu_lowpower": "low-power"}
+UNITS_OF_DEVICES = {
+    "cpu": "core", "cpu_core": "core", "cpu_atom": "core", "ibs_op": "ibs_op",
+    "ibs_fetch": "ibs_fetch", "amd_df": "df", "amd_nb": "df", "NB": "df", "amd_l3": "l3",
+    "amd_l2": "l3", "LLC": "l3", "L2I": "l3", "amd_umc": "umc", "amd_iommu": "iommu",
+    "power": "power", "power_core": "power",
+}
+
+# A pattern, the base of its numbers, and the unit and key that each number gives.
+_FIGURES = [(re.compile(pattern), base, targets) for pattern, base, targets in (
+    (rf"smpboot: CPU0: .{{0,99}}\(family: {_HEX}, model: {_HEX}", 16,
+     ("cpu.family", "cpu.model")),
+    (rf"(?:\.\.\.|…) version: {_NUMBER}", 10, ("core.version",)),
+    (rf"(?:\.\.\.|…) bit width: {_NUMBER}", 10, ("core.width",)),
+    (rf"generic (?:registers|counters): {_NUMBER}", 10, ("core.counters",)),
+    (rf"fixed-purpose (?:events|counters): {_NUMBER}", 10, ("fixed.counters",)),
+    (rf"AMD IBS detected \({_HEX}\)", 16, ("ibs_op.capabilities",)),
+    (rf"LVT offset {_NUMBER} assigned for vector 0x400\b", 10, ("ibs_op.lvt_offset",)),
+    (rf"amd_iommu: Detected.{{0,40}}\({_NUMBER} banks, {_NUMBER} counters/bank", 10,
+     ("iommu.banks", "iommu.counters")),
+    (rf"AMD-Vi: Extended features \({_HEX}", 16, ("iommu.features",)),
+    (rf"RAPL PMU: hw unit of domain package 2\^-{_NUMBER}", 10, ("power.energy_unit",)),
+)]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`key` is a key of the unit's record; `core_type` is set in the blocks of a hybrid CPU."""
+
+    unit: str
+    key: str
+    core_type: str | None = None
+
+
+@dataclass
+class LinuxView:
+    source: str
+    figures: dict[Subject, int] = field(default_factory=dict)
+    drives: dict[str, bool] = field(default_factory=dict)
+    messages: list[Message] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def _read_uncore(view: LinuxView, match: re.Match[str]) -> None:
+    unit = UNITS_OF_DEVICES.get(_device_kind(match[2] or match[3]))
+    if unit:
+        view.drives[unit] = True
+        if match[1]:
+            # Linux has a line for each memory controller; CPUID counts them together.
+            subject = Subject(unit, "counters")
+            earlier = view.figures.get(subject, 0) if unit == "umc" else 0
+            view.figures[subject] = earlier + int(match[1])
+
+
+def _device_kind(device: str) -> str:
+    return re.sub(r"_[0-9]+$", "", device)
+
+
+def _read_perf_header(view: LinuxView, line: str) -> None:
+    if match := _PERF_CPUID.search(line):
+        view.figures[Subject("cpu", "family")] = int(match[2])
+        view.figures[Subject("cpu", "model")] = int(match[3])
+    elif match := _PERF_PMUS.search(line):
+        devices = [_device_kind(name) for name in re.findall(r"\b(\w+) = [0-9]", match[1])]
+        view.drives.update({UNITS_OF_DEVICES[name]: True for name in devices
+                            if name in UNITS_OF_DEVICES})
+        if "core" not in view.drives:
+            view.messages.append(Message(
+                "pmu mappings: no cpu", "perf saw no core PMU, and so had only software events. "
+                "The kernel's own log says why.", 1))
+
+
+def _read_figures(view: LinuxView, line: str, core_type: str | None) -> None:
+    for pattern, base, targets in _FIGURES:
+        if match := pattern.search(line):
+            for target, digits in zip(targets, match.groups()):
+                unit, key = target.split(".")
+                own_type = core_type if unit in ("core", "fixed") else None
+                view.figures[Subject(unit, key, own_type)] = int(digits, base)
+                # These two lines come from code that runs whether or not there are counters.
+                if unit not in ("cpu", "fixed") and key not in ("features", "lvt_offset"):
+                    view.drives[unit] = True
+
+
+def parse(text: str, source: str) -> LinuxView:
+    view = LinuxView(source)
+    lines = [" ".join(line.split()) for line in text.split("\n")]
+    banners = [number for number, line in enumerate(lines) if _BOOT_BANNER.search(line)]
+    if banners:
+        if any("Performance Events" in line for line in lines[:banners[-1]]):
+            view.notes.append(f"{source} holds several boots; the last one counts.")
+        lines = lines[banners[-1]:]
+    core_type = None
+    for line in lines:
+        if block := _HYBRID_BLOCK.search(line):
+            core_type = CORE_TYPES[block[1]]
+        elif _NO_PMU.search(line):
+            view.drives["core"] = False
+        elif _DRIVER.search(line):
+            view.drives["core"] = True
+        elif uncore := _UNCORE.search(line):
+            _read_uncore(view, uncore)
+        else:
+            _read_perf_header(view, line)
+            _read_figures(view, line, core_type)
+    if any(subject.core_type for subject in view.figures):
+        view.figures = {subject: value for subject, value in view.figures.items()
+                        if subject.core_type or subject.unit not in ("core", "fixed")}
+    view.messages += find_messages(lines)
+    if not view.drives and not view.messages:
+        raise UserError(f"{source} says nothing about a PMU. Give the output of `dmesg` or "
+                        "`journalctl -k -b` from the start of a boot, or of "
+                        "`perf report --header-only`")
+    return view
+
+
+def load(name: str) -> LinuxView:
+    return parse(read_text(name), name)

@@ -1,0 +1,21 @@
+"""Figures of a histogram. Each is the lower bound of the bin that holds it."""
+
+QUANTILES = {"min": 0.0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1.0}
+
+
+def quantile(bins: dict[int, int], share: float) -> int:
+    """`bins` is sorted and has no empty bin, as Record.bins gives it."""
+    wanted = share * sum(bins.values())
+    seen = 0
+    for low, count in bins.items():
+        seen += count
+        if seen >= wanted:
+            return low
+    return max(bins)
+
+
+def summarise(bins: dict[int, int]) -> dict[str, int]:
+    if not bins:
+        return {"samples": 0}
+    return {"samples": sum(bins.values()),
+            **{name: quantile(bins, share) for name, share in QUANTILES.items()}}

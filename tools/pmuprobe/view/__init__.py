@@ -1,0 +1,1 @@
+"""What people read. Views build Sections of plain text; the terminal and the report draw them."""

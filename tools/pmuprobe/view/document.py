@@ -1,0 +1,51 @@
+"""The parts of a view. They hold plain text only, so nothing from a log can become markup."""
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Tone = Literal["plain", "good", "bad", "warn", "dim", "strong"]
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    tone: Tone = "plain"
+
+
+Cell = str | Span
+
+
+@dataclass(frozen=True)
+class Table:
+    """Without headings, it is a list of labelled texts."""
+
+    rows: Sequence[Sequence[Cell]]
+    headings: Sequence[str] = ()
+
+
+Block = Cell | Table
+
+
+@dataclass(frozen=True)
+class Section:
+    """One with no blocks is not drawn."""
+
+    title: Cell
+    blocks: Sequence[Block]
+
+
+def span(cell: Cell) -> Span:
+    return cell if isinstance(cell, Span) else Span(cell)
+
+
+def table(rows: Sequence[Sequence[Cell]], headings: Sequence[str] = ()) -> list[Block]:
+    """A table, or nothing if it has no rows."""
+    return [Table(rows, headings)] if rows else []
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")
+
+
+def pairs(fields: dict[str, str]) -> str:
+    return " ".join(f"{key}={value}" for key, value in fields.items())

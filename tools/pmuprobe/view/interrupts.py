@@ -1,0 +1,106 @@
+"""The main question: one PMI for every N instructions, and what a handler must do to get them."""
+from .. import knowledge
+from ..log import cpulist
+from ..log.histogram import summarise
+from ..log.model import Record, Run, Verdict
+from .document import Block, Cell, Section, Span, Table
+
+LEDGER_TERMS = ("merged", "lost", "late", "duplicate", "spurious")
+DELIVERY_NAMES = {"nmi": "as NMI", "fixed": "as a fixed vector"}
+
+
+def _grouped(record: Record, key: str) -> str:
+    number = record.number(key)
+    return record.text(key) if number is None else f"{number:,}"
+
+
+def _ledger_cell(record: Record, several: bool) -> str:
+    terms = [f"{_grouped(record, term)} {term}" for term in LEDGER_TERMS if record.number(term)]
+    text = ", ".join([f"{_grouped(record, 'delivered')} of {_grouped(record, 'expected')}", *terms])
+    return f"{text} on {cpulist.phrase(record.cpu_mask)}" if several else text
+
+
+def _ledger_table(records: list[Record]) -> Table:
+    deliveries = list(dict.fromkeys(record.text("delivery") for record in records))
+    cells: dict[str, dict[str, list[Record]]] = {}
+    for record in records:
+        row = cells.setdefault(_grouped(record, "period"), {name: [] for name in deliveries})
+        row[record.text("delivery")].append(record)
+    rows: list[list[Cell]] = []
+    for period, row in cells.items():
+        rows.append([period])
+        for group in row.values():
+            several = len({_ledger_cell(record, False) for record in group}) > 1
+            texts = dict.fromkeys(_ledger_cell(record, several) for record in group)
+            exact = all(record.text("delivered") == record.text("expected") for record in group)
+            rows[-1].append(Span("\n".join(texts), "plain" if exact else "warn"))
+    return Table(rows, ["N", *(f"PMIs {DELIVERY_NAMES.get(name, name)}" for name in deliveries)])
+
+
+def _spreads(run: Run) -> list[Block]:
+    blocks: list[Block] = []
+    for check, name in (("pmi_skid", "Skid"), ("pmi_latency", "Latency")):
+        histograms = [record for record in run.select("histogram", check) if record.bins]
+        if histograms:
+            figures = [summarise(record.bins) for record in histograms]
+            median, top = (max(figure[key] for figure in figures) for key in ("median", "max"))
+            blocks.append(f"{name} in {histograms[0].text('unit')}: median {bin_range(median)}, "
+                          f"largest {bin_range(top)}.")
+    return blocks
+
+
+def bin_range(low: int) -> str:
+    return str(low) if low < 2 else f"{low:,}-{2 * low - 1:,}"
+
+
+def ledger(run: Run) -> Section:
+    records = [record for record in run.data("pmi_every_n") if "period" in record]
+    result = run.results.get("pmi_every_n")
+    if not records or not result:
+        return Section("Interrupts", _spreads(run))
+    if result.verdict is not Verdict.PASS:
+        answer = Span("One PMI for every N instructions: NO" if result.verdict is Verdict.FAIL else
+                      f"One PMI for every N instructions: undecided ({result.verdict.value})",
+                      "bad" if result.not_ok else "warn")
+    elif any(record.text("delivered") != record.text("expected") for record in records):
+        answer = Span("One PMI for every N instructions: yes, where N is well above the skid",
+                      "good")
+    else:
+        answer = Span("One PMI for every N instructions: yes, on every CPU", "good")
+    return Section(answer, [_ledger_table(records), *_spreads(run)])
+
+
+def handler_duties(run: Run) -> dict[str, list[str]]:
+    """For each step that was left out, the deliveries that turned out to need it."""
+    duties: dict[str, list[str]] = {}
+    for record in run.data("pmi_rearm"):
+        if record.text("omitted", "nothing") != "nothing":
+            deliveries = duties.setdefault(record.text("omitted"), [])
+            if record.number("needed") and record.text("delivery") not in deliveries:
+                deliveries.append(record.text("delivery"))
+    return duties
+
+
+def handler(run: Run) -> Section:
+    duties = handler_duties(run)
+    if not duties:
+        return Section("", [])
+    steps = knowledge.handler_steps()
+    must, need_not = [], []
+    for name in dict.fromkeys([*filter(duties.__contains__, steps), *duties]):
+        duty = steps[name].duty if name in steps else name
+        if duties[name] == ["fixed"]:
+            must.append(f"{duty} (for a fixed vector)")
+        elif duties[name]:
+            must.append(duty)
+        else:
+            need_not.append(duty)
+    rule = f"On this CPU a handler must: {', '.join(must) or 'do none of the usual steps'}."
+    blocks: list[Block] = [rule + (f" It need not: {', '.join(need_not)}." if need_not else "")]
+    if run.status == 0:
+        hints = [step.symptom for name, step in steps.items() if duties.get(name)]
+        if any(record.number("counted") == 0 for record in run.data("pmi_rearm", ring=0)):
+            hints.append("Nothing counted in ring 0: 0x005100C0 is ring 3 only; use 0x005300C0.")
+        blocks += ["If your own PMI fires once or never, look for:",
+                   *(Span(f"- {hint}", "dim") for hint in hints)]
+    return Section("Writing a handler", blocks)

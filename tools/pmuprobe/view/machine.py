@@ -1,0 +1,83 @@
+"""Which machine a log is from, and which units it has."""
+from ..log import cpulist
+from ..log.model import Record, Run
+from ..text import plural
+from .document import Cell, Section, Span, Tone, pairs, table
+
+STATE_TONES: dict[str, Tone] = {"working": "good", "absent": "dim", "unsupported": "dim"}
+HYPERVISOR_NAMES = {"kvm": "KVM", "xen": "Xen", "vmware": "VMware", "hyperv": "Hyper-V",
+                    "tcg": "QEMU without KVM (TCG)", "virtualbox": "VirtualBox",
+                    "unknown": "a hypervisor that does not give its name"}
+
+
+def hypervisor(run: Run) -> str | None:
+    name = run.first("cpu").text("hypervisor", "none")
+    return None if name == "none" else name
+
+
+def hypervisor_name(run: Run) -> str:
+    name = hypervisor(run) or "unknown"
+    return HYPERVISOR_NAMES.get(name, name)
+
+
+def cpu_name(run: Run) -> str:
+    cpu = run.first("cpu")
+    return " ".join(cpu.text("brand").split()) or cpu.text("vendor", "unknown CPU")
+
+
+def _cpus(run: Run) -> str:
+    count = run.meta.number("cpus") or 0
+    found = run.meta.number("cpus_found")
+    text = f"{count} of {found} CPUs" if found else plural(count, "CPU")
+    types = [f"{cpu.text('core_type')} {cpu.text('cpus')}" for cpu in run.select("cpu")
+             if cpu.text("core_type", "uniform") != "uniform"]
+    return f"{text} ({', '.join(types)})" if types else text
+
+
+def _listed(record: Record, *keys: str) -> list[str]:
+    return [f"{key} {record.text(key)}" for key in keys if record.text(key)]
+
+
+def identity(run: Run) -> Section:
+    rows: list[list[Cell]] = []
+    if cpus := run.select("cpu"):
+        models = (", ".join(_listed(cpu, "family", "model", "stepping", "microcode"))
+                  for cpu in cpus)
+        rows.append(["CPU", "\n".join([cpu_name(run), *dict.fromkeys(models)])])
+    if run.meta.fields:
+        guest = [f"guest of {hypervisor_name(run)}"] if hypervisor(run) else []
+        platform = "EMULATED PMU" if run.emulated else f"platform {run.platform}"
+        facts = [platform, *guest, _cpus(run), *_listed(run.meta, "effort", "version")]
+        rows.append(["Run", Span(", ".join(facts), "warn" if run.emulated else "plain")])
+    if (board := run.first("board")).fields:
+        keys = ("vendor", "product", "firmware_vendor", "firmware_version", "firmware_date")
+        rows.append(["Board", " ".join(filter(None, map(board.text, keys)))])
+    if (host := run.first("host")).fields:
+        rows.append(["Host", ", ".join([host.text("cpu", "unknown CPU"),
+                                        *_listed(host, "kernel", "qemu")])])
+    return Section("", table(rows))
+
+
+def _describe_unit(unit: Record) -> str:
+    rest = {key: text for key, text in unit.payload.items() if key not in ("name", "state")}
+    if reason := rest.pop("reason", None):
+        return reason
+    size = ""
+    if (counters := unit.number("counters")) is not None:
+        del rest["counters"]
+        size = plural(counters, "counter")
+        size += f" of {rest.pop('width')} bits" if "width" in rest else ""
+    return ", ".join(filter(None, [size, pairs(rest)]))
+
+
+def units(run: Run) -> Section:
+    """Units with the same story share a line."""
+    names: dict[tuple[str, str], list[str]] = {}
+    for unit in run.select("unit"):
+        name, detail = unit.text("name"), _describe_unit(unit)
+        if len(run.select("unit", name=name)) > 1:
+            detail = f"{cpulist.phrase(unit.cpu_mask)}: {detail}"
+        names.setdefault((unit.text("state"), detail), []).append(name)
+    rows: list[list[Cell]] = [["\n".join(group), Span(state, STATE_TONES.get(state, "bad")), detail]
+                              for (state, detail), group in names.items()]
+    return Section("Units", table(rows))

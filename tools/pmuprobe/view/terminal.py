@@ -1,0 +1,60 @@
+"""Draws Sections on a terminal or into a pipe. NO_COLOR and COLUMNS are honoured."""
+import json
+import os
+import sys
+from collections.abc import Iterable
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from ..text import printable
+from .document import Block, Cell, Section, Table, span
+
+STYLES = {"plain": "", "good": "green", "bad": "bold red", "warn": "yellow", "dim": "dim",
+          "strong": "bold"}
+NARROWEST = 40
+WIDEST = 110
+PIPE_WIDTH = 80
+INDENT = 2
+LONGEST_CELL = 2000
+
+
+def _text(cell: Cell, style: str = "") -> Text:
+    part = span(cell)
+    text = part.text if len(part.text) <= LONGEST_CELL else f"{part.text[:LONGEST_CELL]}..."
+    return Text(printable(text), f"{style} {STYLES[part.tone]}".strip(), overflow="fold")
+
+
+def _renderable(block: Block) -> RenderableType:
+    if not isinstance(block, Table):
+        return _text(block)
+    table = RichTable(box=None, pad_edge=False, padding=(0, 2, 0, 0),
+                      show_header=bool(block.headings), header_style="dim")
+    for heading in block.headings or [""] * len(block.rows[0]):
+        table.add_column(_text(heading), overflow="fold")
+    for row in block.rows:
+        table.add_row(*map(_text, row))
+    return table
+
+
+def draw(sections: Iterable[Section]) -> None:
+    wanted = Console().width if sys.stdout.isatty() or "COLUMNS" in os.environ else PIPE_WIDTH
+    console = Console(width=min(max(wanted, NARROWEST), WIDEST),
+                      color_system=None if os.environ.get("NO_COLOR") else "auto")
+    with console.capture() as capture:
+        for number, section in enumerate(section for section in sections if section.blocks):
+            if number:
+                console.print()
+            titled = bool(span(section.title).text)
+            if titled:
+                console.print(_text(section.title, "bold"))
+            for block in section.blocks:
+                console.print(Padding(_renderable(block), (0, 0, 0, INDENT * titled), expand=False))
+    for line in capture.get().splitlines():
+        print(line.rstrip())
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=1))

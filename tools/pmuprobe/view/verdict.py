@@ -1,0 +1,66 @@
+"""The answer in a few lines."""
+from ..log.model import Run, Verdict
+from ..text import abridged, plural
+from .document import Block, Section, Span, Tone, sentence
+
+EMULATED = "Emulated PMU: this is no evidence about the real CPU of that name."
+TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "error": "bad", "known": "warn",
+                          "skip": "dim"}
+CORE_STATES = {
+    "absent": "this machine has no PMU",
+    "stuck": "the counters do not count",
+    "faulting": "the PMU's registers fault",
+    "no_interrupt": "the counters count, but do not interrupt",
+    "unsupported": "pmuprobe cannot drive this PMU",
+}
+
+
+def tally(run: Run) -> str:
+    counts = run.counts
+    inconclusive = sum(result.inconclusive for result in run.results.values())
+    parts = [(counts[Verdict.FAIL], "failed"), (counts[Verdict.ERROR], "could not finish"),
+             (counts[Verdict.KNOWN], "met a known erratum"), (inconclusive, "inconclusive"),
+             (counts[Verdict.SKIP] - inconclusive, "skipped")]
+    return ", ".join([f"{plural(counts[Verdict.PASS], 'check')} passed",
+                      *(f"{count} {what}" for count, what in parts if count)])
+
+
+def _why_failed(run: Run) -> str:
+    for unit in run.select("unit", name="core"):
+        if unit.text("state") in CORE_STATES:
+            some = "" if len(run.select("unit", name="core", state="working")) == 0 else \
+                f"on CPUs {unit.text('cpus')}, "
+            return some + CORE_STATES[unit.text("state")]
+    for verdict, what in ((Verdict.FAIL, "the machine failed"),
+                          (Verdict.ERROR, "pmuprobe could not finish")):
+        if names := [name for name, result in run.results.items() if result.verdict is verdict]:
+            return f"{what} {abridged(names, 4)}"
+    return "nothing was measured: every check that was asked for skipped"
+
+
+def headline(run: Run) -> Span:
+    mark = " (emulated)" if run.emulated else ""
+    if run.damage:
+        return Span(f"NO VERDICT{mark}: {run.damage}", "bad")
+    if run.status:
+        return Span(f"FAIL{mark}: {_why_failed(run)}", "bad")
+    if run.counts[Verdict.KNOWN]:
+        return Span(f"PASS{mark}: the PMU works, apart from documented errata of this CPU", "warn")
+    if "only" in run.options:
+        return Span(f"PASS{mark}: nothing is wrong in only={run.options['only']}", "good")
+    return Span(f"PASS{mark}: the PMU counts and interrupts as it should", "good")
+
+
+def caveats(run: Run) -> list[Block]:
+    """What any statement about this run must carry."""
+    blocks: list[Block] = []
+    if run.running:
+        blocks.append(Span(f"The check that was running: {run.running}", "warn"))
+    blocks += [Span(note, "warn") for note in run.notes]
+    if run.emulated:
+        blocks.append(Span(EMULATED, "warn"))
+    return blocks
+
+
+def verdict(run: Run) -> Section:
+    return Section(headline(run), [sentence(tally(run)), *caveats(run)])
