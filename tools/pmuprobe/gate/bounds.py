@@ -8,6 +8,7 @@ from ..view.document import pairs
 from .expectations import Bound
 
 FIGURE_KINDS = ("data", "histogram", "finding")
+MACHINE_KINDS = ("meta", "board", "host", "end")
 
 
 def describe(bound: Bound) -> str:
@@ -31,7 +32,8 @@ def candidates(run: Run, bound: Bound) -> list[Record]:
         records = [record for kind in FIGURE_KINDS for record in run.select(kind)
                    if fnmatchcase(record.check, bound.check)]
     elif bound.unit is not None:
-        records = [unit for unit in run.select("unit") if fnmatchcase(unit.text("name"), bound.unit)]
+        records = [unit for unit in run.select("unit")
+                   if fnmatchcase(unit.text("name"), bound.unit)]
     else:
         records = run.select(bound.record or "")
     return [_with_histogram_figures(record) for record in records
@@ -51,5 +53,5 @@ def breaches(bound: Bound, records: list[Record]) -> list[str]:
     keys = (bound.figure, f"{bound.figure}_min", f"{bound.figure}_max")
     return list(dict.fromkeys(
         f"{key} is {record.text(key)}"
-        + (f" on {cpulist.phrase(record.cpu_mask)}" if record.kind != "meta" and record.cpus else "")
+        + ("" if record.kind in MACHINE_KINDS else f" on {cpulist.phrase(record.cpu_mask)}")
         for record in records for key in keys if key in record and not _holds(bound, record[key])))

@@ -45,7 +45,8 @@ def _objection(result: Result, expected: Expectations, strict: bool) -> str | No
     wanted = _wanted(result.name, expected)
     if strict and (verdict is Verdict.KNOWN or result.inconclusive):
         return f"{verdict.value}, which --strict does not allow"
-    if verdict is Verdict.SKIP and any(fnmatchcase(result.name, glob) for glob in expected.must_run):
+    must_run = any(fnmatchcase(result.name, glob) for glob in expected.must_run)
+    if verdict is Verdict.SKIP and must_run:
         return "skipped, but must run"
     if wanted is None:
         return verdict.value if result.not_ok else None

@@ -34,7 +34,8 @@ def missing_pmu(run: Run) -> Section:
     # Guests can be shown another hypervisor's signature, so the others are listed too.
     products = sorted(knowledge.products(), key=lambda product: name not in product.hypervisors)
     blocks: list[Block] = [
-        f"This is a guest of {hypervisor_name(run)}, and its PMU is {STATES[state]}. To turn it on:",
+        f"This is a guest of {hypervisor_name(run)}, and its PMU is {STATES[state]}. "
+        "To turn it on:",
         Table([[product.name, Span(product.setting,
                                    "plain" if name in product.hypervisors else "dim")]
                for product in products])]
