@@ -1,13 +1,9 @@
 /* All that the kernel learns from whatever started it. Each entry in boot/ fills one. */
 #pragma once
 
+#include "lib/bytes.h"
 #include "lib/ranges.h"
 #include "lib/types.h"
-
-struct bytes {
-	const void *data;
-	size_t size;
-};
 
 struct colour_field {
 	uint8_t shift, width;
@@ -26,7 +22,7 @@ struct display {
 	struct colour_field red, green, blue;
 };
 
-/* Firmware that is still running. Call it only between firmware_enter() and firmware_leave(). */
+/* Firmware that is still running. Call it only through firmware_call(). */
 struct firmware_services {
 	/* These return NULL, or why they failed. */
 	const char *(*create_log)(char *name, size_t size);

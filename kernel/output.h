@@ -14,5 +14,11 @@ uint32_t output_crc(void);
 /* Brings the file and the screen up to date. This may run firmware: stop all counters first. */
 void output_flush(void);
 
+/* Shows what the kernel is doing outside the checks, at once and on the screen alone. */
+void output_status(const char *status);
+
+/* Whether TAP_HEADER has been sent. */
+bool output_has_begun(void);
+
 /* Ends the run, from any CPU, with "Bail out! " and the message; TAP_HEADER first if it is due. */
 NORETURN void bail_out(const char *pattern, ...) PRINTF_LIKE(1, 2);

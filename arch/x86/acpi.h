@@ -1,6 +1,7 @@
 /* Finding ACPI's tables. */
 #pragma once
 
+#include "lib/bytes.h"
 #include "lib/types.h"
 
 struct acpi_header {
@@ -15,12 +16,33 @@ struct acpi_header {
 	uint32_t creator_revision;
 } PACKED;
 
+/* A Generic Address Structure. Address 0 means that there is no such register. */
+struct acpi_address {
+	uint8_t space;
+	uint8_t bit_width;
+	uint8_t bit_offset;
+	uint8_t access_size; /* 1 for bytes, 2 for words, 3 for double words; 0 if not given */
+	uint64_t address;
+} PACKED;
+
+#define ACPI_SPACE_MEMORY 0
+#define ACPI_SPACE_IO	  1
+
+/* A table's bytes; none for NULL. */
+static inline struct bytes acpi_bytes(const struct acpi_header *table)
+{
+	return (struct bytes){table, table ? table->length : 0};
+}
+
 /*
  * The first table with this signature, or NULL. All `length` bytes are mapped, and they cover at
  * least the header. A table with a wrong checksum is returned only if there is no other: firmware
  * ships such tables, and Linux uses them.
  */
 const struct acpi_header *acpi_table(const char *signature);
+
+/* The same for signatures that repeat, counting from 0. */
+const struct acpi_header *acpi_nth_table(const char *signature, unsigned nth);
 
 /* A table that another one points to, under the same rules. */
 const struct acpi_header *acpi_table_at(uint64_t physical, const char *signature);

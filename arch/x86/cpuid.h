@@ -14,3 +14,17 @@ struct cpuid {
  * data. Leaves 0x4xxxxxxx are zeros without a hypervisor, and passed on unchecked with one.
  */
 struct cpuid cpuid(uint32_t leaf, uint32_t subleaf);
+
+/* For leaves that every x86-64 CPU has, before there is per-CPU data. */
+static inline struct cpuid cpuid_unchecked(uint32_t leaf, uint32_t subleaf)
+{
+	struct cpuid answer;
+
+	__asm__ volatile("cpuid"
+			 : "=a"(answer.eax), "=b"(answer.ebx), "=c"(answer.ecx), "=d"(answer.edx)
+			 : "a"(leaf), "c"(subleaf));
+	return answer;
+}
+
+/* Start-up: reads the running CPU's maxima, and returns its leaf 1. */
+struct cpuid cpuid_init(void);

@@ -1,6 +1,6 @@
 /*
  * Memory is mapped at its physical address. The kernel's image and all that is allocated here can
- * be read, written and executed from ring 3. Page 0 is never mapped.
+ * be read, written and executed from ring 3. Page 0 is not mapped.
  */
 #pragma once
 
@@ -18,6 +18,9 @@ volatile void *mmio_map(uint64_t physical, size_t bytes);
 
 /* The same for memory that firmware or the loader filled. */
 const void *memory_map(uint64_t physical, size_t bytes);
+
+/* Whole pages that real mode can reach, not zeroed; NULL if there are none. */
+void *boot_alloc_low(size_t bytes);
 
 /* Start-up: hands the allocator its RAM. */
 void memory_init(const struct ranges *free_ram);

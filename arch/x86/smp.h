@@ -17,6 +17,9 @@ bool smp_run(void (*function)(void *), void *argument, uint64_t timeout_us);
  */
 bool smp_barrier(uint64_t timeout_us);
 
+/* From another CPU, inside smp_run(): takes it offline without making the boot CPU wait. */
+NORETURN void smp_retire(void);
+
 bool cpu_is_online(unsigned index);
 
 /* How many CPUs firmware lists, whatever smp= and MAX_CPUS allow. */

@@ -32,5 +32,14 @@ static inline bool deadline_passed(uint64_t deadline)
 	return (int64_t)(tsc_read() - deadline) >= 0;
 }
 
+/* A reading of another clock, with the TSC at that moment. */
+struct clock_sample {
+	uint32_t ticks;
+	uint64_t tsc;
+};
+
+/* The quickest of a few readings, so that an SMI or a preempted vCPU does not skew the pair. */
+struct clock_sample clock_sample(uint32_t (*read)(void));
+
 /* Start-up. `firmware_khz` is what the firmware's own delay measured, or 0. */
 void time_init(uint64_t firmware_khz);

@@ -1,0 +1,15 @@
+/* The log's file on the boot volume, where firmware can write one. */
+#pragma once
+
+#include "kernel/boot_info.h"
+
+struct log_file_state {
+	char name[16];	     /* empty if no file was created */
+	const char *problem; /* why it is missing or cut short; NULL if none was tried */
+};
+
+void log_file_open(const struct firmware_services *services);
+/* Only buffers. */
+void log_file_write_line(const char *line);
+void log_file_flush(void);
+const struct log_file_state *log_file_state(void);

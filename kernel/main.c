@@ -1,0 +1,75 @@
+/* From a loader's hand-over to the checks. */
+#include "arch/x86/acpi.h"
+#include "arch/x86/apic_setup.h"
+#include "arch/x86/memory.h"
+#include "arch/x86/percpu.h"
+#include "arch/x86/pic.h"
+#include "arch/x86/smbios.h"
+#include "arch/x86/smp_start.h"
+#include "arch/x86/time.h"
+#include "harness/options.h"
+#include "kernel/boot_info.h"
+#include "kernel/ending.h"
+#include "kernel/log_file.h"
+#include "kernel/output.h"
+#include "kernel/runner.h"
+#include "kernel/serial.h"
+
+/* Problems wait here until there is somewhere to report them. */
+static const char *first_problem;
+
+static void note(const char *problem)
+{
+	if (!first_problem)
+		first_problem = problem;
+}
+
+static bool choose_x2apic(const struct boot_info *boot, uint32_t highest_apic_id)
+{
+	enum apic_choice choice = options()->apic;
+
+	/* It may be locked on, and firmware may have had its reasons. */
+	if (apic_found_in_x2apic()) {
+		if (choice == APIC_CHOICE_XAPIC)
+			note("bad option apic=xapic: firmware has already turned x2APIC mode on");
+		return true;
+	}
+	if (!apic_has_x2apic()) {
+		if (choice == APIC_CHOICE_X2APIC)
+			note("bad option apic=x2apic: this CPU has no x2APIC");
+		return false;
+	}
+	if (choice != APIC_CHOICE_AUTO)
+		return choice == APIC_CHOICE_X2APIC;
+	/* Firmware that is still running would need the mode switched back for every call. */
+	return !boot->services || highest_apic_id > XAPIC_MAX_ID;
+}
+
+void kernel_main(struct boot_info *boot)
+{
+	ending_init(boot->services);
+	note(boot->problem);
+
+	/* The loader's data lies in free RAM, so it is all read before the first allocation. */
+	note(options_parse(boot->config_file.data, boot->config_file.size, boot->command_line.data,
+			   boot->command_line.size));
+	acpi_init(boot->rsdp.data, boot->rsdp.size);
+	note(serial_open(options()->serial));
+	smbios_init(boot->smbios.data, boot->smbios.size);
+	memory_init(&boot->free_ram);
+
+	if (!boot->services)
+		pic_remap();
+	time_init(boot->tsc_khz);
+	note(apic_init(choose_x2apic(boot, smp_discover())));
+	log_file_open(boot->services);
+
+	if (!first_problem) {
+		output_status("Starting the other CPUs. If this stays, boot the safe entry.");
+		note(smp_start(options()->smp ? options()->smp : MAX_CPUS));
+	}
+	if (first_problem)
+		bail_out("%s", first_problem);
+	run_checks(boot);
+	end_run();
+}

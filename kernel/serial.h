@@ -1,0 +1,7 @@
+/* The log's serial ports. */
+#pragma once
+
+/* Opens what serial= asks for. Returns NULL, or why it could not and opened the usual ones. */
+const char *serial_open(unsigned choice);
+void serial_write_line(const char *line);
+void serial_drain(void);

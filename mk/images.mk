@@ -1,0 +1,14 @@
+# The kernel as a UEFI program, and the two images that boot it through GRUB.
+IMAGE_INPUTS := $(BUILD)/pmuprobe-stripped.elf $(BUILD)/pmuprobe.efi boot/grub.cfg boot/pmuprobe.cfg
+
+all: $(BUILD)/pmuprobe.iso $(BUILD)/pmuprobe-usb.img
+
+$(BUILD)/pmuprobe-stripped.elf: $(BUILD)/pmuprobe.elf
+	@objcopy --strip-all --remove-section=.catalog $< $@
+
+$(BUILD)/pmuprobe.efi: $(BUILD)/pmuprobe.elf tools/elf2pe.py
+	@$(PYTHON) tools/elf2pe.py $< $@
+
+$(BUILD)/pmuprobe.iso $(BUILD)/pmuprobe-usb.img: $(IMAGE_INPUTS) tools/mkimage.py
+	@echo "IMAGE $@"
+	@$(PYTHON) tools/mkimage.py $(IMAGE_INPUTS) $@

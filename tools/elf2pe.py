@@ -1,0 +1,96 @@
+"""Wraps the kernel's ELF as a UEFI application: elf2pe.py KERNEL.elf KERNEL.efi
+
+objcopy can do most of this, but not set NX_COMPAT, and its options differ between versions.
+The layouts are those of the PE Format specification and the ELF-64 gABI.
+"""
+import struct
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ENTRY_SYMBOL = "uefi_entry"
+PAGE = 4096
+
+PT_LOAD = 1
+PF_X = 1
+
+MACHINE_AMD64 = 0x8664
+FILE_EXECUTABLE_LARGE_ADDRESSES_NO_DEBUG = 0x0222
+PE32_PLUS = 0x20B
+SUBSYSTEM_EFI_APPLICATION = 10
+DLL_NX_COMPAT = 0x0100
+DATA_DIRECTORIES = 16
+BASE_RELOCATION_DIRECTORY = 5
+SECTION_CODE = 0x60000020  # read and execute
+SECTION_DATA = 0xC0000040  # read and write
+SECTION_DISCARDABLE = 0x42000040
+
+# The kernel relocates itself, but some firmware refuses an image with no such table.
+EMPTY_RELOCATIONS = struct.pack("<IIHH", PAGE, 12, 0, 0)
+
+
+@dataclass(frozen=True)
+class Section:
+    name: bytes
+    address: int
+    size: int
+    data: bytes
+    flags: int
+
+
+def whole_pages(size: int) -> int:
+    return -(-size // PAGE) * PAGE
+
+
+def loaded_segments(elf: bytes) -> list[Section]:
+    (table,) = struct.unpack_from("<Q", elf, 32)
+    entry_size, count = struct.unpack_from("<HH", elf, 54)
+    segments = []
+    for index in range(count):
+        kind, flags, offset, address, _, stored, size = struct.unpack_from(
+            "<IIQQQQQ", elf, table + index * entry_size)
+        if kind == PT_LOAD:
+            name, access = (b".text", SECTION_CODE) if flags & PF_X else (b".data", SECTION_DATA)
+            segments.append(Section(name, address, size, elf[offset:offset + stored], access))
+    return segments
+
+
+def symbol_address(elf: Path, name: str) -> int:
+    table = subprocess.run(["nm", "--portability", elf], check=True, capture_output=True, text=True)
+    return next(int(fields[2], 16) for fields in map(str.split, table.stdout.splitlines())
+                if fields[0] == name)
+
+
+def portable_executable(segments: list[Section], entry: int) -> bytes:
+    text, data = segments
+    base = text.address - PAGE  # the headers take the first page
+    relocations = Section(b".reloc", whole_pages(data.address + data.size), len(EMPTY_RELOCATIONS),
+                          EMPTY_RELOCATIONS, SECTION_DISCARDABLE)
+    sections = [text, data, relocations]
+
+    table = body = b""
+    for section in sections:
+        stored = section.data.ljust(whole_pages(len(section.data)), b"\0")
+        table += struct.pack("<8sIIII12xI", section.name, section.size, section.address - base,
+                             len(stored), PAGE + len(body), section.flags)
+        body += stored
+
+    directories = [(0, 0)] * DATA_DIRECTORIES
+    directories[BASE_RELOCATION_DIRECTORY] = (relocations.address - base, relocations.size)
+    optional = b"".join([
+        struct.pack("<H2xII4xII", PE32_PLUS, whole_pages(text.size), whole_pages(data.size),
+                    entry - base, text.address - base),
+        struct.pack("<8xII16xII4x", PAGE, PAGE, relocations.address + PAGE - base, PAGE),
+        struct.pack("<HH36xI", SUBSYSTEM_EFI_APPLICATION, DLL_NX_COMPAT, DATA_DIRECTORIES),
+        *(struct.pack("<II", *directory) for directory in directories)])
+    dos = struct.pack("<2s58xI", b"MZ", 64)
+    coff = struct.pack("<4sHH12xHH", b"PE", MACHINE_AMD64, len(sections), len(optional),
+                       FILE_EXECUTABLE_LARGE_ADDRESSES_NO_DEBUG)
+    return (dos + coff + optional + table).ljust(PAGE, b"\0") + body
+
+
+if __name__ == "__main__":
+    source, target = map(Path, sys.argv[1:])
+    target.write_bytes(portable_executable(loaded_segments(source.read_bytes()),
+                                           symbol_address(source, ENTRY_SYMBOL)))
