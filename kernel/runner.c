@@ -1,37 +1,173 @@
 #include "kernel/runner.h"
 
+#include "arch/x86/guard.h"
 #include "arch/x86/smp.h"
-#include "arch/x86/time.h"
-#include "harness/options.h"
+#include "kernel/merge.h"
 #include "kernel/output.h"
+#include "kernel/plan.h"
+#include "kernel/report.h"
 #include "lib/format.h"
+#include "pmu/ibs_lvt.h"
+#include "pmu/pmu.h"
 
-#define TIMEOUT_US 5000000
+/* Far beyond any check on silicon; meant for a crowded hypervisor, or the longest period. */
+#define CHECK_TIMEOUT_US   (by_effort(60, 60, 240) * 1000000UL)
+#define CLEANUP_TIMEOUT_US 5000000
 
-static void count_cpu(void *count)
+/* Work for every CPU: `run` under a guard, and `afterwards` even if that gave up. */
+struct job {
+	const struct declaration *declaration;
+	enum unit_kind unit;
+	bool boot_cpu_only;
+	void (*run)(void *job);
+	void (*afterwards)(const struct job *job, const struct guard_failure *failure);
+};
+
+static PER_CPU(struct check, current_check);
+
+static void quiesce(void *unused)
 {
-	if (smp_barrier(TIMEOUT_US))
-		__atomic_add_fetch((unsigned *)count, 1, __ATOMIC_SEQ_CST);
+	(void)unused;
+	pmu_quiesce();
+}
+
+static void work_on(void *argument)
+{
+	struct job *job = argument;
+	struct check *check = this_cpu(current_check);
+	struct guard_failure failure;
+
+	check_begin(check, job->declaration);
+	pmu_forget_fault();
+
+	bool finished = guarded_call(job->run, job, CHECK_TIMEOUT_US, &failure);
+
+	job->afterwards(job, finished ? NULL : &failure);
+	guarded_call(quiesce, NULL, CLEANUP_TIMEOUT_US, NULL);
+	check->records.class = this_pmu()->cpu.core_type << 1 | (check->verdict >= VERDICT_FAIL);
+}
+
+static bool took_part(const struct job *job, unsigned cpu)
+{
+	return cpu == 0 || (!job->boot_cpu_only && cpu_is_online(cpu));
+}
+
+/* Prints the job's records. False if a CPU never came back from it. */
+static bool perform(struct job *job)
+{
+	static struct records *by_cpu[MAX_CPUS];
+	unsigned cpus = job->boot_cpu_only ? 1 : cpu_count();
+	bool all_returned = true;
+
+	if (job->boot_cpu_only)
+		work_on(job);
+	else
+		all_returned = smp_run(work_on, job, CHECK_TIMEOUT_US + CLEANUP_TIMEOUT_US);
+	for (unsigned cpu = 0; cpu < cpus; cpu++)
+		by_cpu[cpu] = took_part(job, cpu) ? &on_cpu(current_check, cpu)->records : NULL;
+	merge_records(by_cpu, cpus, output_line);
+	return all_returned;
+}
+
+static void discover(void *job)
+{
+	(void)job;
+	pmu_discover();
+}
+
+static void after_discovery(const struct job *job, const struct guard_failure *failure)
+{
+	(void)job;
+	if (failure)
+		bail_out("CPU %u could not read its PMU: %s", cpu_index(), failure->text);
+	describe_cpu(&this_cpu(current_check)->records);
+}
+
+static void probe(void *job)
+{
+	unit_probe(((const struct job *)job)->unit);
+}
+
+static void after_probe(const struct job *job, const struct guard_failure *failure)
+{
+	if (failure)
+		unit_conclude(&this_pmu()->units[job->unit], UNIT_FAULTING, "trying it ended: %s",
+			      failure->text);
+	describe_unit(&this_cpu(current_check)->records, job->unit);
+}
+
+static void probe_units(void)
+{
+	ibs_lvt_assign();
+	for (enum unit_kind unit = UNIT_CORE; unit < UNIT_KINDS; unit++) {
+		output_flush();
+		perform(&(struct job){.unit = unit,
+				      .boot_cpu_only = unit_is_shared(unit),
+				      .run = probe,
+				      .afterwards = after_probe});
+	}
+}
+
+static void execute(void *job)
+{
+	const struct declaration *declaration = ((const struct job *)job)->declaration;
+
+	if (needs_met(this_cpu(current_check), declaration->needs))
+		declaration->run(this_cpu(current_check));
+}
+
+static void after_check(const struct job *job, const struct guard_failure *failure)
+{
+	struct check *check = this_cpu(current_check);
+	const struct msr_fault *fault = &this_pmu()->fault;
+
+	if (failure)
+		check_conclude(check, VERDICT_ERROR, failure->text);
+	if (check->records.overflowed)
+		check_conclude(check, VERDICT_ERROR, "its records do not fit");
+	if (!fault->msr)
+		return;
+	if (job->declaration->kind == KIND_observation) {
+		inconclusive(check, "MSR %#x faults", fault->msr);
+		return;
+	}
+	subject(check, "msr=%#x value=0x%lx", fault->msr, fault->value);
+	expect_eq(check, fault->writing ? "faults of a legal write" : "faults of a legal read", 1,
+		  0);
+}
+
+static void run_check(const struct declaration *declaration)
+{
+	struct job job = {
+		.declaration = declaration,
+		.boot_cpu_only = declaration->needs & RUNS_ONCE,
+		.run = execute,
+		.afterwards = after_check,
+	};
+	struct check *worst = this_cpu(current_check);
+
+	report_begin(declaration);
+	if (!perform(&job))
+		check_conclude(worst, VERDICT_ERROR, "a CPU did not come back");
+	for (unsigned cpu = 1; cpu < cpu_count(); cpu++) {
+		if (took_part(&job, cpu) && on_cpu(current_check, cpu)->verdict > worst->verdict)
+			worst = on_cpu(current_check, cpu);
+	}
+	report_result(declaration, worst->verdict, worst->reason);
 }
 
 void run_checks(const struct boot_info *boot)
 {
-	char line[512];
-	unsigned count = 0;
+	const struct plan *plan = plan_checks();
+	unsigned next = 0;
 
-	output_line("");
-	output_line(TAP_HEADER);
-	output_line("1..1");
-	format(line, sizeof(line),
-	       "# meta format=1 firmware=%s loader=%s cpus=%u options=\"%s\" tsc_khz=%lu tsc_source=%s",
-	       boot->firmware, boot->loader, cpu_count(), options()->text, tsc_khz(), tsc_source());
-	output_line(line);
-	output_flush();
-	smp_run(count_cpu, &count, TIMEOUT_US);
-	bool passed = count == cpus_found();
-
-	output_line(passed ? "ok 1 selftest_smp" : "not ok 1 selftest_smp");
-	format(line, sizeof(line), "# end pass=%d fail=%d known=0 skip=0 error=0 crc32=%08x",
-	       passed, !passed, output_crc());
-	output_line(line);
+	report_header(boot, plan->count);
+	perform(&(struct job){.run = discover, .afterwards = after_discovery});
+	/* The units are tried after the self-tests, so that a failure there is the PMU's. */
+	while (next < plan->count && plan->checks[next]->kind == KIND_selftest)
+		run_check(plan->checks[next++]);
+	probe_units();
+	while (next < plan->count)
+		run_check(plan->checks[next++]);
+	report_end();
 }

@@ -1,0 +1,70 @@
+#include "harness/audit.h"
+
+/* Linux never throttles below 100 PMIs a second, and the loop retires under 20 billion in one. */
+#define UNTHROTTLED_PERIOD 200000000
+
+/*
+ * Every second attempt goes without the witness, which Zen 1 and a short-handed KVM host cannot
+ * always run beside the sampler. Elsewhere nothing excuses a bad ledger, so two in three fail.
+ */
+static struct sampled sample_with_retries(struct sampling sampling, unsigned *retries)
+{
+	bool excusable = is_guest() || erratum(ERRATUM_PMI_LOST_WITH_TWO_COUNTERS);
+	struct sampled first = sample(sampling);
+	struct sampled run = first;
+
+	for (*retries = 0; !ledger_is_clean(&run.ledger) && *retries + 1 < ATTEMPTS;) {
+		sampling.no_witness = ++*retries % 2;
+		run = sample(sampling);
+		if (excusable)
+			continue;
+		if (ledger_is_clean(&run.ledger)) {
+			++*retries;
+			sampling.no_witness = false;
+			run = sample(sampling);
+		}
+		break;
+	}
+	return ledger_is_clean(&run.ledger) ? run : first;
+}
+
+/* A host that throttles its guest's PMIs stops the counter; a longer period then cures it. */
+static bool was_throttled(const struct ledger *ledger, struct sampling sampling)
+{
+	if (!is_guest() || this_pmu()->drops_events || !ledger_shows_stall(ledger) ||
+	    sampling.period >= UNTHROTTLED_PERIOD)
+		return false;
+	sampling.period = UNTHROTTLED_PERIOD;
+	sampling.instructions = UNTHROTTLED_PERIOD + UNTHROTTLED_PERIOD / 2;
+
+	struct sampled slow = sample(sampling);
+
+	return ledger_is_clean(&slow.ledger);
+}
+
+struct ledger expect_clean_ledger(struct check *check, const char *labels, struct sampling sampling)
+{
+	unsigned retries;
+	struct sampled run = sample_with_retries(sampling, &retries);
+	struct ledger ledger = run.ledger;
+	bool throttled = was_throttled(&ledger, sampling);
+
+	subject(check, "%s period=%lu", labels, sampling.period);
+	record(check,
+	       "~instructions=%lu ~expected=%lu ~delivered=%lu ~merged=%lu lost=%lu ~late=%lu "
+	       "duplicate=%lu spurious=%lu ~excess=%ld ~max_skid=%lu ~witness=%d ~retries=%u%s",
+	       run.instructions, ledger.expected, ledger.delivered, ledger.merged, ledger.lost,
+	       ledger.late, ledger.duplicate, ledger.spurious,
+	       sampling.event == EVENT_INSTRUCTIONS ? ledger.excess : 0, ledger.max_skid,
+	       run.had_witness, retries, throttled ? " throttled=1" : "");
+	if (throttled)
+		return ledger;
+	expect_eq(check, "lost PMIs", ledger.lost, 0);
+	expect_eq(check, "duplicate PMIs", ledger.duplicate, 0);
+	expect_eq(check, "spurious PMIs", ledger.spurious, 0);
+	expect_eq(check, "delivered + merged + lost",
+		  ledger.delivered + ledger.merged + ledger.lost, ledger.expected);
+	if (ledger.excess < 0)
+		expect_at_least(check, "instructions counted", ledger.counted, run.instructions);
+	return ledger;
+}

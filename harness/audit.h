@@ -1,0 +1,12 @@
+/* Judging a sampling run by its ledger. */
+#pragma once
+
+#include "harness/check.h"
+#include "pmu/sampling.h"
+
+/*
+ * Samples, with the retries that documented traits call for, records the ledger, and expects that
+ * it balances with no PMI lost, duplicate or spurious. `labels` start its records.
+ */
+struct ledger expect_clean_ledger(struct check *check, const char *labels,
+				  struct sampling sampling);

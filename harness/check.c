@@ -1,0 +1,170 @@
+#include "harness/check.h"
+
+#include "arch/x86/smp.h"
+#include "lib/format.h"
+#include "lib/string.h"
+#include "pmu/pmu.h"
+
+/* One broken counter can fail dozens of expectations; the first few tell the story. */
+#define MAX_FAILURES_SHOWN 8
+#define MEETING_TIMEOUT_US 20000000
+
+/* Formats a function's variable arguments into an array. */
+#define FORMAT_ARGUMENTS(buffer, pattern) \
+	do { \
+		va_list arguments; \
+		va_start(arguments, pattern); \
+		vformat(buffer, sizeof(buffer), pattern, arguments); \
+		va_end(arguments); \
+	} while (0)
+
+void check_begin(struct check *check, const struct declaration *declaration)
+{
+	check->declaration = declaration;
+	check->verdict = VERDICT_PASS;
+	check->failures = 0;
+	check->reason[0] = '\0';
+	check->subject[0] = '\0';
+	records_clear(&check->records);
+}
+
+void check_conclude(struct check *check, enum verdict verdict, const char *reason)
+{
+	if (verdict <= check->verdict && check->verdict != VERDICT_PASS)
+		return;
+	check->verdict = verdict;
+	format(check->reason, sizeof(check->reason), "%s", reason);
+}
+
+static void add(struct check *check, const char *kind, const char *labels, const char *pairs)
+{
+	char head[64];
+	char text[RECORD_SIZE];
+
+	format(head, sizeof(head), "%s check=%s", kind, check->declaration->name);
+	format(text, sizeof(text), "%s %s", labels, pairs);
+	records_add(&check->records, head, text);
+}
+
+void subject(struct check *check, const char *labels, ...)
+{
+	FORMAT_ARGUMENTS(check->subject, labels);
+}
+
+void record(struct check *check, const char *figures, ...)
+{
+	char pairs[RECORD_SIZE];
+
+	FORMAT_ARGUMENTS(pairs, figures);
+	add(check, "data", check->subject, pairs);
+}
+
+void record_histogram(struct check *check, const char *unit, const struct histogram *histogram)
+{
+	char pairs[RECORD_SIZE];
+	size_t used = format(pairs, sizeof(pairs), "unit=%s ~bins=", unit);
+
+	used += histogram_format(histogram, pairs + used, sizeof(pairs) - used);
+	format(pairs + used, sizeof(pairs) - used, " ~median=%lu ~largest=%lu",
+	       histogram_median(histogram), histogram->largest);
+	add(check, "histogram", check->subject, pairs);
+}
+
+void finding(struct check *check, const char *id, const char *evidence, ...)
+{
+	char label[48];
+	char pairs[RECORD_SIZE];
+
+	format(label, sizeof(label), "id=%s", id);
+	FORMAT_ARGUMENTS(pairs, evidence);
+	add(check, "finding", label, pairs);
+}
+
+PRINTF_LIKE(3, 4) static bool fail(struct check *check, const char *what, const char *values, ...)
+{
+	char both[80];
+	char pairs[RECORD_SIZE];
+
+	check_conclude(check, VERDICT_FAIL, "");
+	if (check->failures++ >= MAX_FAILURES_SHOWN)
+		return false;
+	FORMAT_ARGUMENTS(both, values);
+	format(pairs, sizeof(pairs), "what=\"%s\" %s", what, both);
+	add(check, "failed", check->subject, pairs);
+	return false;
+}
+
+bool expect_range(struct check *check, const char *what, int64_t observed, int64_t least,
+		  int64_t most)
+{
+	if (least <= observed && observed <= most)
+		return true;
+	if (least == most)
+		return fail(check, what, "expected=%ld ~observed=%ld", least, observed);
+	if (most == INT64_MAX)
+		return fail(check, what, "expected=>=%ld ~observed=%ld", least, observed);
+	if (least == INT64_MIN)
+		return fail(check, what, "expected=<=%ld ~observed=%ld", most, observed);
+	return fail(check, what, "expected=%ld..%ld ~observed=%ld", least, most, observed);
+}
+
+bool expect_eq(struct check *check, const char *what, int64_t observed, int64_t expected)
+{
+	return expect_range(check, what, observed, expected, expected);
+}
+
+bool expect_at_least(struct check *check, const char *what, int64_t observed, int64_t least)
+{
+	return expect_range(check, what, observed, least, INT64_MAX);
+}
+
+bool expect_at_most(struct check *check, const char *what, int64_t observed, int64_t most)
+{
+	return expect_range(check, what, observed, INT64_MIN, most);
+}
+
+bool expect_bits(struct check *check, const char *what, uint64_t observed, uint64_t expected)
+{
+	return observed == expected ||
+	       fail(check, what, "expected=%#lx ~observed=%#lx", expected, observed);
+}
+
+bool expect_word(struct check *check, const char *what, const char *observed, const char *expected)
+{
+	return strcmp(observed, expected) == 0 ||
+	       fail(check, what, "expected=%s observed=%s", expected, observed);
+}
+
+bool excused_by(struct check *check, enum erratum which)
+{
+	const char *name = erratum(which);
+
+	if (name)
+		check_conclude(check, VERDICT_KNOWN, name);
+	return name != NULL;
+}
+
+void skip(struct check *check, const char *reason, ...)
+{
+	char text[sizeof(check->reason)];
+
+	FORMAT_ARGUMENTS(text, reason);
+	check_conclude(check, VERDICT_SKIP, text);
+}
+
+void inconclusive(struct check *check, const char *reason, ...)
+{
+	char text[sizeof(check->reason)];
+
+	FORMAT_ARGUMENTS(text, reason);
+	check_conclude(check, VERDICT_INCONCLUSIVE, text);
+}
+
+bool meet_other_cpus(struct check *check)
+{
+	bool met = smp_barrier(MEETING_TIMEOUT_US);
+
+	if (!met)
+		inconclusive(check, "not every CPU took part");
+	return met;
+}

@@ -1,0 +1,77 @@
+/*
+ * What a check may use. A check is a function that runs on every CPU at once, in ring 0 with
+ * interrupts on. It starts with all counters stopped and need not clean up. It passes unless it
+ * says otherwise, and prints nothing itself: its records are printed after it.
+ */
+#pragma once
+
+#include "harness/declaration.h"
+#include "harness/options.h"
+#include "harness/records.h"
+#include "lib/histogram.h"
+#include "pmu/errata.h"
+
+/* From the weakest to the strongest. The strongest that any CPU reaches is the check's. */
+enum verdict {
+	VERDICT_SKIP,
+	VERDICT_PASS,
+	VERDICT_INCONCLUSIVE,
+	VERDICT_KNOWN,
+	VERDICT_FAIL,
+	VERDICT_ERROR,
+};
+
+struct check {
+	const struct declaration *declaration;
+	enum verdict verdict;
+	unsigned failures;
+	char reason[96];
+	char subject[80];
+	struct records records;
+};
+
+/* Labels, such as "counter=%s", that start each record from here on. */
+void subject(struct check *check, const char *labels, ...) PRINTF_LIKE(2, 3);
+
+/* Figures as key=value pairs; records.h explains ~key. */
+void record(struct check *check, const char *figures, ...) PRINTF_LIKE(2, 3);
+void record_histogram(struct check *check, const char *unit, const struct histogram *histogram);
+
+/* Names a fault or trait that the host tool can explain, with the figures that show it. */
+void finding(struct check *check, const char *id, const char *evidence, ...) PRINTF_LIKE(3, 4);
+
+/* Each fails the check, with both values, and returns false if `observed` is not as expected. */
+bool expect_eq(struct check *check, const char *what, int64_t observed, int64_t expected);
+bool expect_bits(struct check *check, const char *what, uint64_t observed, uint64_t expected);
+bool expect_range(struct check *check, const char *what, int64_t observed, int64_t least,
+		  int64_t most);
+bool expect_at_least(struct check *check, const char *what, int64_t observed, int64_t least);
+bool expect_at_most(struct check *check, const char *what, int64_t observed, int64_t most);
+bool expect_word(struct check *check, const char *what, const char *observed, const char *expected);
+
+/* For a symptom that was seen: makes the verdict `known` if this model has the erratum. */
+bool excused_by(struct check *check, enum erratum which);
+
+/* The CPU lacks something. */
+void skip(struct check *check, const char *reason, ...) PRINTF_LIKE(2, 3);
+/* The measurement could not be made, which says nothing either way. */
+void inconclusive(struct check *check, const char *reason, ...) PRINTF_LIKE(2, 3);
+
+/* Waits for the other CPUs. If one does not come, the check is inconclusive and this is false. */
+bool meet_other_cpus(struct check *check);
+
+static inline unsigned by_effort(unsigned quick, unsigned normal, unsigned thorough)
+{
+	enum effort effort = options()->effort;
+
+	if (effort == EFFORT_QUICK)
+		return quick;
+	return effort == EFFORT_NORMAL ? normal : thorough;
+}
+
+/* How often a disturbed measurement is made before its result stands. */
+#define ATTEMPTS 4
+
+/* For the runner. */
+void check_begin(struct check *check, const struct declaration *declaration);
+void check_conclude(struct check *check, enum verdict verdict, const char *reason);

@@ -1,0 +1,50 @@
+#include "harness/known_count.h"
+
+/* AMD calls the over-counting of Zen 1 to 3 rare; one event in a thousand is no longer that. */
+#define RARE_OVERCOUNT 1000
+
+struct counting counting_of(enum event event, const struct workload *workload, uint64_t iterations)
+{
+	return (struct counting){
+		.counter = first_counter(counters_for(event)),
+		.event = event,
+		.counted_rings = RING3,
+		.workload = workload,
+		.ring = RING3,
+		.iterations = iterations,
+		.rounds = by_effort(3, 6, 48),
+		.least = INT64_MIN,
+		.most = INT64_MAX,
+	};
+}
+
+int64_t known_events(const struct counting *counting)
+{
+	const struct workload *workload = counting->workload;
+
+	return (int64_t)counting->iterations *
+	       (counting->event == EVENT_BRANCHES ? workload->branches : workload->instructions);
+}
+
+int64_t count_excess(struct counting counting)
+{
+	return count_events(counting).events - known_events(&counting);
+}
+
+bool expect_known_count(struct check *check, struct counting counting)
+{
+	int64_t expected = counting.counted_rings & counting.ring ? known_events(&counting) : 0;
+
+	counting.least = expected;
+	counting.most = expected;
+
+	struct count count = count_events(counting);
+	int64_t excess = count.events - expected;
+
+	record(check, "expected=%ld counted=%ld excess=%ld ~retries=%u", expected, count.events,
+	       excess, count.retries);
+	if (excess > 0 && excess <= expected / RARE_OVERCOUNT &&
+	    excused_by(check, ERRATUM_RETIRED_OVERCOUNT))
+		return true;
+	return expect_eq(check, event_name(counting.event), count.events, expected);
+}

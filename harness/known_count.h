@@ -1,0 +1,17 @@
+/* Counting workloads of known length, for the checks that need the same few steps. */
+#pragma once
+
+#include "harness/check.h"
+#include "pmu/counting.h"
+
+/* An event over a workload in ring 3, on the first counter that offers it. Any result stands. */
+struct counting counting_of(enum event event, const struct workload *workload, uint64_t iterations);
+
+/* The instructions or branches that the work has by construction. */
+int64_t known_events(const struct counting *counting);
+
+/* The events beyond those; negative if some are missing. */
+int64_t count_excess(struct counting counting);
+
+/* Counts, with retries, records the figures, and expects exactly the known number. */
+bool expect_known_count(struct check *check, struct counting counting);

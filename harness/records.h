@@ -1,0 +1,41 @@
+/*
+ * One CPU's log records, kept until the boot CPU prints them.
+ *
+ * A record is key=value pairs. A key written as ~key is a noisy figure, one that may differ between
+ * two runs on a healthy CPU. Records that agree in all else are printed once for all their CPUs.
+ */
+#pragma once
+
+#include "lib/types.h"
+
+#define MAX_RECORDS	  96
+#define RECORD_SIZE	  320
+#define MAX_NOISY_FIGURES 12
+#define NOISY_MARK	  '~'
+
+struct record {
+	uint64_t fingerprint; /* of all but the noisy values */
+	int64_t figures[MAX_NOISY_FIGURES];
+	uint16_t head_length; /* the part that goes before cpus= */
+	uint8_t figure_count;
+	bool printed;
+	char text[RECORD_SIZE];
+};
+
+struct records {
+	unsigned count;
+	unsigned first_unprinted;
+	bool overflowed; /* a record was dropped or cut */
+	/* CPUs share records only with those of the same class. */
+	unsigned class;
+	struct record items[MAX_RECORDS];
+};
+
+void records_clear(struct records *records);
+void records_add(struct records *records, const char *head, const char *pairs);
+
+/* The end of the key=value pair that starts here; a quoted value may hold spaces. */
+const char *pair_end(const char *pair);
+
+/* Writes text as a quoted value, cut to fit, with '?' for what is not printable ASCII. */
+const char *quoted(char *buffer, size_t size, const char *text);

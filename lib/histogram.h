@@ -1,0 +1,21 @@
+/* Counts of values in bins that start at 0, 1, 2, 4, 8 and so on. Starts as zeros. */
+#pragma once
+
+#include "lib/types.h"
+
+/* The last bin, from 2^18, takes all that is larger. This keeps a full one within a record. */
+#define HISTOGRAM_BINS 20
+
+struct histogram {
+	uint32_t bins[HISTOGRAM_BINS];
+	uint32_t total;
+	uint64_t largest;
+};
+
+void histogram_add(struct histogram *histogram, uint64_t value);
+
+/* The lower bound of the bin that holds the middle value. */
+uint64_t histogram_median(const struct histogram *histogram);
+
+/* Writes bound:count for each bin that is not empty, with commas between; returns the length. */
+size_t histogram_format(const struct histogram *histogram, char *buffer, size_t size);

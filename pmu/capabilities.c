@@ -1,0 +1,171 @@
+#include "pmu/capabilities.h"
+
+#include "pmu/registers.h"
+
+/* Before version 6, other MSRs follow the tenth event select. */
+#define INTEL_MAX_CLASSIC_SELECTS 10
+#define EXT_SUBLEAF_COUNTERS	  1
+#define EXT_SUBLEAF_EVENTS	  3
+#define NO_FIXED_COUNTER	  MAX_FIXED
+
+/* SDM vol. 3B, "Pre-defined Architectural Performance Events". */
+static const struct {
+	enum event event;
+	unsigned cpuid_bit;
+	uint16_t code;
+	unsigned fixed;
+} architectural_events[] = {
+	{EVENT_CYCLES, 0, 0x003c, 1},
+	{EVENT_INSTRUCTIONS, 1, 0x00c0, 0},
+	{EVENT_REFERENCE_CYCLES, 2, 0x013c, 2},
+	{EVENT_BRANCHES, 5, 0x00c4, NO_FIXED_COUNTER},
+	{EVENT_SLOTS, 7, 0x01a4, 3},
+};
+
+static void offer(struct capabilities *caps, enum event event, uint64_t code, uint64_t counters)
+{
+	caps->events[event].code = code;
+	caps->events[event].counters |= counters & caps->counters;
+}
+
+/* Zhaoxin has Intel's registers but its own event codes (Linux, events/zhaoxin/core.c). */
+static void offer_zhaoxin_events(struct capabilities *caps, const struct identity *cpu)
+{
+	offer(caps, EVENT_CYCLES, 0x0082, GENERAL_COUNTERS);
+	if (cpu->family == 6)
+		return;
+	offer(caps, EVENT_INSTRUCTIONS, 0x00c0, GENERAL_COUNTERS);
+	if (cpu->model == 0x1b)
+		offer(caps, EVENT_BRANCHES, 0x0700, GENERAL_COUNTERS);
+	if (cpu->model == 0x3b)
+		offer(caps, EVENT_BRANCHES, 0x0028, GENERAL_COUNTERS);
+}
+
+static void offer_intel_events(struct capabilities *caps, uint64_t present)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(architectural_events); i++) {
+		uint64_t counters = BIT(FIRST_FIXED + architectural_events[i].fixed);
+
+		if (present & BIT(architectural_events[i].cpuid_bit))
+			counters |= GENERAL_COUNTERS;
+		offer(caps, architectural_events[i].event, architectural_events[i].code, counters);
+	}
+}
+
+static void decode_intel(struct capabilities *caps, const struct identity *cpu, cpuid_reader read)
+{
+	struct cpuid leaf = read(LEAF_PERFMON, 0);
+	unsigned version = bits(leaf.eax, 7, 0);
+	uint64_t general = MASK(bits(leaf.eax, 15, 8));
+	uint64_t fixed = version >= 2 ? MASK(bits(leaf.edx, 4, 0)) : 0;
+	uint64_t events = ~leaf.ebx & MASK(bits(leaf.eax, 31, 24));
+
+	if (!version || !general) {
+		/* QEMU's oldest models claim family 15 too, and are no Pentium 4. */
+		if (cpu->vendor == VENDOR_INTEL && cpu->family == 0xf && !cpu->is_guest)
+			caps->interface = INTERFACE_NETBURST;
+		return;
+	}
+	if (version >= 5)
+		fixed |= leaf.ecx;
+	/* Leaf 0xA has only what all core types share; 0x23 describes this one. */
+	if (read(LEAF_FEATURES, 1).eax & FEATURES1_EAX_PERFMON_EXT) {
+		uint32_t subleaves = read(LEAF_PERFMON_EXT, 0).eax;
+
+		if (subleaves & BIT(EXT_SUBLEAF_COUNTERS)) {
+			general = read(LEAF_PERFMON_EXT, EXT_SUBLEAF_COUNTERS).eax;
+			fixed = read(LEAF_PERFMON_EXT, EXT_SUBLEAF_COUNTERS).ebx;
+		}
+		if (subleaves & BIT(EXT_SUBLEAF_EVENTS))
+			events = read(LEAF_PERFMON_EXT, EXT_SUBLEAF_EVENTS).eax;
+	}
+
+	caps->interface = INTERFACE_INTEL;
+	caps->version = version;
+	caps->general_count = count_bits(general);
+	caps->fixed_count = count_bits(fixed);
+	caps->counters = general & MASK(version >= 6 ? FIRST_FIXED : INTEL_MAX_CLASSIC_SELECTS);
+	caps->counters |= fixed << FIRST_FIXED & FIXED_COUNTERS;
+	caps->general_width = bits(leaf.eax, 23, 16);
+	caps->fixed_width = bits(leaf.edx, 12, 5);
+	caps->automask = cpu->vendor == VENDOR_INTEL ? AUTOMASK_YES : AUTOMASK_UNDOCUMENTED;
+	caps->has_perf_capabilities = read(LEAF_SIGNATURE, 0).ecx & SIGNATURE_ECX_PDCM;
+	caps->has_tsx_force_abort = read(LEAF_FEATURES, 0).edx & FEATURES_EDX_TSX_FORCE_ABORT;
+	caps->has_counter_aliases = version >= 6;
+	caps->full_width_writes = version >= 6;
+	if (version >= 2) {
+		caps->global.control = IA32_PERF_GLOBAL_CTRL;
+		caps->global.status = IA32_PERF_GLOBAL_STATUS;
+		caps->global.status_reset = IA32_PERF_GLOBAL_STATUS_RESET;
+	}
+	if (version >= 4) {
+		caps->global.status_set = IA32_PERF_GLOBAL_STATUS_SET;
+		caps->global.in_use = IA32_PERF_GLOBAL_INUSE;
+	}
+	offer_intel_events(caps, cpu->vendor == VENDOR_ZHAOXIN ? 0 : events);
+	if (cpu->vendor == VENDOR_ZHAOXIN)
+		offer_zhaoxin_events(caps, cpu);
+}
+
+/* AMD enumerates neither widths nor events: these are Linux's, from events/amd/core.c. */
+static void decode_amd(struct capabilities *caps, const struct identity *cpu, cpuid_reader read)
+{
+	struct cpuid perfmon = read(LEAF_AMD_PERFMON, 0);
+
+	caps->interface = INTERFACE_AMD_LEGACY;
+	caps->general_count = AMD_LEGACY_COUNTERS;
+	if (read(LEAF_AMD_FEATURES, 0).ecx & AMD_ECX_PERF_CTR_CORE) {
+		caps->interface = INTERFACE_AMD_CORE;
+		caps->general_count = AMD_CORE_COUNTERS;
+		caps->has_counter_aliases = true;
+	}
+	if (caps->interface == INTERFACE_AMD_CORE && perfmon.eax & AMD_PERFMON_EAX_V2) {
+		caps->interface = INTERFACE_AMD_V2;
+		caps->version = 2;
+		caps->general_count = bits(perfmon.ebx, 3, 0);
+		caps->global = (struct global_registers){
+			.control = AMD_PERF_GLOBAL_CTL,
+			.status = AMD_PERF_GLOBAL_STATUS,
+			.status_reset = AMD_PERF_GLOBAL_STATUS_CLR,
+			.status_set = AMD_PERF_GLOBAL_STATUS_SET,
+		};
+	}
+	caps->counters = MASK(caps->general_count);
+	caps->general_width = AMD_COUNTER_WIDTH;
+	caps->automask = AUTOMASK_NO;
+	caps->full_width_writes = true;
+
+	offer(caps, EVENT_INSTRUCTIONS, 0x00c0, GENERAL_COUNTERS);
+	offer(caps, EVENT_BRANCHES, 0x00c2, GENERAL_COUNTERS);
+	offer(caps, EVENT_CYCLES, 0x0076, cpu->family == 0x15 ? MASK(3) : GENERAL_COUNTERS);
+	offer(caps, EVENT_SMIS, 0x002b, GENERAL_COUNTERS);
+	offer(caps, EVENT_SPECULATIVE_LOCKS, 0x0825, GENERAL_COUNTERS);
+}
+
+struct capabilities capabilities_decode(const struct identity *cpu, cpuid_reader read)
+{
+	struct capabilities caps = {0};
+
+	if (cpu->vendor == VENDOR_AMD)
+		decode_amd(&caps, cpu, read);
+	else
+		decode_intel(&caps, cpu, read);
+	return caps;
+}
+
+const char *interface_name(enum pmu_interface interface)
+{
+	static const char *const names[] = {"none",	  "netburst", "intel",
+					    "amd-legacy", "amd-core", "amd-v2"};
+
+	return names[interface];
+}
+
+const char *event_name(enum event event)
+{
+	static const char *const names[EVENT_KINDS] = {"instructions",	   "branches", "cycles",
+						       "reference_cycles", "slots",    "smis",
+						       "speculative_locks"};
+
+	return names[event];
+}

@@ -1,0 +1,77 @@
+/*
+ * What CPUID promises of one CPU's core PMU. Everything above this speaks of counters and events,
+ * not of vendors.
+ *
+ * A counter's number is its bit in the global registers: general counters from 0, fixed ones from
+ * FIRST_FIXED. A set of counters is a mask of those bits.
+ */
+#pragma once
+
+#include "pmu/identity.h"
+
+#define FIRST_FIXED	 32
+#define MAX_FIXED	 8 /* IA32_FIXED_CTR_CTRL has other uses above their fields */
+#define MAX_COUNTERS	 (FIRST_FIXED + MAX_FIXED)
+#define GENERAL_COUNTERS MASK(FIRST_FIXED)
+#define FIXED_COUNTERS	 (MASK(MAX_FIXED) << FIRST_FIXED)
+
+enum pmu_interface {
+	INTERFACE_NONE,
+	INTERFACE_NETBURST, /* there, but not driven */
+	INTERFACE_INTEL,
+	INTERFACE_AMD_LEGACY,
+	INTERFACE_AMD_CORE,
+	INTERFACE_AMD_V2,
+};
+
+enum event {
+	EVENT_INSTRUCTIONS,
+	EVENT_BRANCHES,
+	EVENT_CYCLES,
+	EVENT_REFERENCE_CYCLES,
+	EVENT_SLOTS,
+	EVENT_SMIS,
+	EVENT_SPECULATIVE_LOCKS,
+	EVENT_KINDS,
+};
+
+enum automask {
+	AUTOMASK_UNDOCUMENTED,
+	AUTOMASK_YES,
+	AUTOMASK_NO,
+};
+
+/* An MSR number of 0 means that there is no such register. */
+struct global_registers {
+	uint32_t control, status, status_reset, status_set, in_use;
+};
+
+struct capabilities {
+	enum pmu_interface interface;
+	unsigned version; /* as Linux prints it */
+	unsigned general_count, fixed_count;
+	uint64_t counters; /* those of them whose registers are known */
+	unsigned general_width, fixed_width;
+	struct global_registers global;
+	enum automask automask; /* whether delivering a PMI masks LVTPC */
+	bool has_perf_capabilities;
+	bool has_tsx_force_abort;
+	bool has_counter_aliases;
+	/* From IA32_PERF_CAPABILITIES, where the interface does not imply them. */
+	bool full_width_writes;
+	bool can_freeze_in_smm;
+	struct {
+		uint64_t code;	   /* event and unit mask, as in an event select */
+		uint64_t counters; /* that may count it */
+	} events[EVENT_KINDS];
+};
+
+struct capabilities capabilities_decode(const struct identity *cpu, cpuid_reader read);
+
+const char *interface_name(enum pmu_interface interface);
+const char *event_name(enum event event);
+
+static inline bool is_fixed(unsigned counter)
+{
+	return counter >= FIRST_FIXED;
+}

@@ -1,0 +1,62 @@
+#include "pmu/counting.h"
+
+#define SHORT_ITERATIONS 4
+#define MAX_RETRIES	 48
+#define LONG_RUN_TRIES	 5
+
+static uint64_t run_from_zero(unsigned counter, uint64_t ring, workload_function work,
+			      uint64_t length)
+{
+	counter_write(counter, 0);
+	counters_run(BIT(counter), ring, work, length, 0);
+	return counter_read(counter);
+}
+
+uint64_t count_once(unsigned counter, uint64_t ring, uint64_t instructions)
+{
+	return run_from_zero(counter, ring, work_exactly, instructions);
+}
+
+struct count count_events(struct counting counting)
+{
+	uint64_t least_short = UINT64_MAX;
+	uint64_t least_long = UINT64_MAX;
+	struct count count = {0};
+
+	counter_select(counting.counter, counting.event, counting.counted_rings);
+	for (unsigned round = 1;; round++) {
+		uint64_t in_short = run_from_zero(counting.counter, counting.ring,
+						  counting.workload->run, SHORT_ITERATIONS);
+		uint64_t in_long =
+			run_from_zero(counting.counter, counting.ring, counting.workload->run,
+				      SHORT_ITERATIONS + counting.iterations);
+
+		least_short = MIN(least_short, in_short);
+		least_long = MIN(least_long, in_long);
+		count.events = (int64_t)(least_long - least_short);
+		if (round < counting.rounds)
+			continue;
+		if ((counting.least <= count.events && count.events <= counting.most) ||
+		    count.retries == MAX_RETRIES)
+			break;
+		count.retries++;
+	}
+	counters_reset();
+	return count;
+}
+
+uint64_t count_long_run(void)
+{
+	unsigned counter = first_counter(counters_for(EVENT_INSTRUCTIONS));
+	uint64_t most = 0;
+
+	counter_select(counter, EVENT_INSTRUCTIONS, RING3);
+	for (unsigned attempt = 0; attempt < LONG_RUN_TRIES && most < LONG_RUN_INSTRUCTIONS;
+	     attempt++) {
+		uint64_t counted = count_once(counter, RING3, LONG_RUN_INSTRUCTIONS);
+
+		most = MAX(most, counted);
+	}
+	counters_reset();
+	return most;
+}

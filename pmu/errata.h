@@ -1,0 +1,22 @@
+/* What is documented about particular models. A match excuses a symptom; it never names one. */
+#pragma once
+
+#include "pmu/identity.h"
+
+enum erratum {
+	ERRATUM_NEHALEM_RESET,
+	ERRATUM_IRET_OVERCOUNT,
+	ERRATUM_STATUS_CLEARS_ONLY_ENABLED,
+	ERRATUM_PMI_LOST_WITH_TWO_COUNTERS,
+	ERRATUM_RETIRED_OVERCOUNT,
+	ERRATUM_IRPERF,
+	ERRATUM_RESERVED_STATUS,
+	ERRATUM_IBS_STOP,
+	ERRATUM_IBS_BRANCH_TARGET,
+	ERRATUM_IBS_VALID_LOST,
+	ERRATUM_IBS_FETCH_ZERO,
+	ERRATUM_IBS_FETCH_ZERO_UNLISTED,
+};
+
+/* How the vendor refers to it, if this model has it; else NULL. */
+const char *erratum_of(const struct identity *cpu, enum erratum erratum);

@@ -1,0 +1,108 @@
+#include "pmu/identity.h"
+
+#include "lib/string.h"
+
+#define CORE_TYPE_ATOM 0x20
+#define SIGNATURE_SIZE 12
+/* A hypervisor that imitates Hyper-V gives its own name one block of leaves further on. */
+#define HYPERVISOR_LEAF_BLOCK 0x100
+
+static enum vendor vendor_from(const char *name)
+{
+	if (strcmp(name, "GenuineIntel") == 0)
+		return VENDOR_INTEL;
+	if (strcmp(name, "AuthenticAMD") == 0 || strcmp(name, "HygonGenuine") == 0)
+		return VENDOR_AMD;
+	if (strcmp(name, "CentaurHauls") == 0 || strcmp(name, "  Shanghai  ") == 0)
+		return VENDOR_ZHAOXIN;
+	return VENDOR_OTHER;
+}
+
+static const char *hypervisor_at(cpuid_reader read, uint32_t base)
+{
+	static const struct {
+		char signature[SIGNATURE_SIZE + 1];
+		const char *name;
+	} known[] = {
+		{"KVMKVMKVM", "kvm"},		{"TCGTCGTCGTCG", "tcg"},
+		{"XenVMMXenVMM", "xen"},	{"VMwareVMware", "vmware"},
+		{"Microsoft Hv", "hyperv"},	{"Linux KVM Hv", "kvm"},
+		{"VBoxVBoxVBox", "virtualbox"}, {"bhyve bhyve ", "bhyve"},
+		{"ACRNACRNACRN", "acrn"},	{" lrpepyh  vr", "parallels"},
+	};
+	struct cpuid leaf = read(base, 0);
+	uint32_t signature[] = {leaf.ebx, leaf.ecx, leaf.edx};
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (memcmp(signature, known[i].signature, SIGNATURE_SIZE) == 0)
+			return known[i].name;
+	}
+	return NULL;
+}
+
+static const char *hypervisor_name(cpuid_reader read)
+{
+	const char *name = hypervisor_at(read, CPUID_HYPERVISOR_BASE + HYPERVISOR_LEAF_BLOCK);
+
+	if (!name)
+		name = hypervisor_at(read, CPUID_HYPERVISOR_BASE);
+	return name ? name : "unknown";
+}
+
+/* Intel pads the string in front, AMD behind. */
+static void trim(char *text)
+{
+	size_t start = 0;
+	size_t end = strlen(text);
+
+	while (text[start] == ' ')
+		start++;
+	while (end > start && text[end - 1] == ' ')
+		end--;
+	memmove(text, text + start, end - start);
+	text[end - start] = '\0';
+}
+
+static enum core_type core_type_from(cpuid_reader read)
+{
+	if (!(read(LEAF_FEATURES, 0).edx & FEATURES_EDX_HYBRID))
+		return CORE_UNIFORM;
+	return bits(read(LEAF_CORE_TYPE, 0).eax, 31, 24) == CORE_TYPE_ATOM ? CORE_EFFICIENCY
+									   : CORE_PERFORMANCE;
+}
+
+struct identity identity_decode(cpuid_reader read)
+{
+	struct cpuid vendor = read(LEAF_VENDOR, 0);
+	struct cpuid signature = read(LEAF_SIGNATURE, 0);
+	uint32_t vendor_name[] = {vendor.ebx, vendor.edx, vendor.ecx};
+	struct cpuid brand[] = {read(LEAF_BRAND, 0), read(LEAF_BRAND + 1, 0),
+				read(LEAF_BRAND + 2, 0)};
+	struct identity cpu = {
+		.family = bits(signature.eax, 11, 8),
+		.model = bits(signature.eax, 7, 4),
+		.stepping = bits(signature.eax, 3, 0),
+		.core_type = core_type_from(read),
+		.is_guest = signature.ecx & SIGNATURE_ECX_HYPERVISOR,
+	};
+
+	/* Zhaoxin's family 7 has extended models too. */
+	if (cpu.family >= 6)
+		cpu.model |= bits(signature.eax, 19, 16) << 4;
+	if (cpu.family == 0xf)
+		cpu.family += bits(signature.eax, 27, 20);
+	memcpy(cpu.vendor_name, vendor_name, sizeof(vendor_name));
+	memcpy(cpu.brand, brand, sizeof(brand));
+	cpu.vendor = vendor_from(cpu.vendor_name);
+	trim(cpu.vendor_name);
+	trim(cpu.brand);
+	cpu.hypervisor = cpu.is_guest ? hypervisor_name(read) : "none";
+	return cpu;
+}
+
+const char *core_type_name(enum core_type type)
+{
+	static const char *const names[] = {"uniform", "performance", "efficiency"};
+
+	return names[type];
+}

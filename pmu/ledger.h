@@ -1,0 +1,45 @@
+/* The account of a sampling run: what became of every period. No hardware is touched here. */
+#pragma once
+
+/* A counter is never reloaded closer to its wrap: some cores and KVM then lose the overflow. */
+#define MIN_RELOAD_DISTANCE 128
+
+#ifndef __ASSEMBLER__
+
+#include "lib/types.h"
+
+struct pmi_sample {
+	uint64_t overshoot; /* events between the wrap and the handler */
+	uint64_t rip;
+};
+
+/* What was read from the hardware and tallied by the handler. */
+struct ledger_readings {
+	uint64_t period;
+	uint64_t known_events; /* the least that the workload must count */
+	const struct pmi_sample *samples;
+	uint64_t delivered, merged, late, duplicate, spurious;
+	/* The sampler at the end: events past its wrap or, if negative, short of it. */
+	int64_t position;
+	bool has_witness;
+	uint64_t witness;
+	bool may_skip_zero; /* a hypervisor may move a counter from 0 to 1, as Xen does */
+};
+
+struct ledger {
+	uint64_t expected, delivered, merged, lost, late, duplicate, spurious;
+	uint64_t counted; /* by the witness or, without one, by the sampler */
+	int64_t excess;	  /* over the known length */
+	uint64_t max_skid;
+};
+
+/* Every term comes from its own reading, so the books can fail to balance. */
+struct ledger ledger_close(const struct ledger_readings *readings);
+
+bool ledger_balances(const struct ledger *ledger);
+/* Balanced, nothing lost, duplicate or spurious, and no event of the workload missing. */
+bool ledger_is_clean(const struct ledger *ledger);
+/* Events are missing but no interrupt is: a counter stood still for a while. */
+bool ledger_shows_stall(const struct ledger *ledger);
+
+#endif

@@ -1,0 +1,103 @@
+#include "pmu/pmu.h"
+
+#include "arch/x86/msr.h"
+#include "pmu/counters.h"
+#include "pmu/delivery.h"
+#include "pmu/ibs.h"
+
+PER_CPU(struct pmu, cpu_pmu);
+
+static void note_fault(struct msr_fault fault)
+{
+	if (!this_pmu()->fault.msr)
+		this_pmu()->fault = fault;
+}
+
+uint64_t pmu_read(uint32_t msr)
+{
+	uint64_t value;
+
+	if (!msr_read(msr, &value))
+		note_fault((struct msr_fault){.msr = msr});
+	return value;
+}
+
+void pmu_write(uint32_t msr, uint64_t value)
+{
+	if (!msr_write(msr, value))
+		note_fault((struct msr_fault){.msr = msr, .writing = true, .value = value});
+}
+
+void pmu_forget_fault(void)
+{
+	this_pmu()->fault = (struct msr_fault){0};
+}
+
+static uint64_t microcode_revision(void)
+{
+	if (is_amd())
+		return bits(pmu_read(IA32_BIOS_SIGN_ID), 31, 0);
+	/* SDM vol. 3A, "Determining the Signature": CPUID loads the revision. */
+	pmu_write(IA32_BIOS_SIGN_ID, 0);
+	cpuid(LEAF_SIGNATURE, 0);
+	return bits(pmu_read(IA32_BIOS_SIGN_ID), 63, 32);
+}
+
+static void save_boot_state(struct boot_state *boot, const struct capabilities *caps)
+{
+	for_each_bit(counter, caps->counters & GENERAL_COUNTERS)
+		boot->selects[counter] = pmu_read(select_msr(counter));
+	if (caps->fixed_count)
+		boot->fixed_control = pmu_read(IA32_FIXED_CTR_CTRL);
+	if (caps->global.control) {
+		boot->global_control = pmu_read(caps->global.control);
+		boot->global_status = pmu_read(caps->global.status);
+	}
+	if (caps->interface == INTERFACE_INTEL) {
+		boot->misc_enable = pmu_read(IA32_MISC_ENABLE);
+		boot->has_smi_count = msr_read(MSR_SMI_COUNT, &boot->smis);
+	}
+	boot->enabled = counters_enabled(caps->counters);
+}
+
+static void prepare_intel(struct capabilities *caps)
+{
+	uint64_t offered = caps->has_perf_capabilities ? pmu_read(IA32_PERF_CAPABILITIES) : 0;
+	uint64_t debug = pmu_read(IA32_DEBUGCTL);
+
+	caps->full_width_writes |= (offered & PERF_CAPABILITIES_FW_WRITE) != 0;
+	caps->can_freeze_in_smm = offered & PERF_CAPABILITIES_SMM_FREEZE;
+	if (debug & DEBUGCTL_FREEZE_ON_PMI)
+		pmu_write(IA32_DEBUGCTL, debug & ~DEBUGCTL_FREEZE_ON_PMI);
+	/* That microcode keeps counter 3 for itself unless transactions abort; Linux does this. */
+	if (caps->has_tsx_force_abort)
+		pmu_write(MSR_TSX_FORCE_ABORT, pmu_read(MSR_TSX_FORCE_ABORT) | TSX_FORCE_ABORT_RTM);
+}
+
+void pmu_discover(void)
+{
+	struct pmu *pmu = this_pmu();
+
+	pmu->cpu = identity_decode(cpuid);
+	pmu->caps = capabilities_decode(&pmu->cpu, cpuid);
+	pmu->microcode = microcode_revision();
+	save_boot_state(&pmu->boot, &pmu->caps);
+	if (pmu->caps.interface == INTERFACE_INTEL)
+		prepare_intel(&pmu->caps);
+	pmu->usable = pmu->caps.counters;
+	counters_take_over();
+}
+
+void pmu_quiesce(void)
+{
+	struct pmu *pmu = this_pmu();
+
+	delivery_mask();
+	counters_reset();
+	ibs_quiesce();
+	delivery_close();
+
+	/* Firmware that ran a counter at boot may start it again at any time. */
+	pmu->reclaimed |= counters_enabled(pmu->boot.enabled & pmu->usable);
+	pmu->usable &= ~pmu->reclaimed;
+}

@@ -1,0 +1,69 @@
+/* The core PMU's MSRs and bits, by the manuals' names. Assembly may include this. */
+#pragma once
+
+#include "lib/types.h"
+
+/* Intel: SDM vol. 3B, "Architectural Performance Monitoring", and vol. 4. */
+#define IA32_PMC(n)		      (0xc1 + (n))
+#define IA32_A_PMC(n)		      (0x4c1 + (n))
+#define IA32_PERFEVTSEL(n)	      (0x186 + (n))
+#define IA32_FIXED_CTR(n)	      (0x309 + (n))
+#define IA32_PMC_GP_CTR(n)	      (0x1900 + 4 * (n))
+#define IA32_PMC_GP_CFG_A(n)	      (0x1901 + 4 * (n))
+#define IA32_PMC_FX_CTR(n)	      (0x1980 + 4 * (n))
+#define IA32_PERF_CAPABILITIES	      0x345
+#define IA32_FIXED_CTR_CTRL	      0x38d
+#define IA32_PERF_GLOBAL_STATUS	      0x38e
+#define IA32_PERF_GLOBAL_CTRL	      0x38f
+#define IA32_PERF_GLOBAL_STATUS_RESET 0x390
+#define IA32_PERF_GLOBAL_STATUS_SET   0x391
+#define IA32_PERF_GLOBAL_INUSE	      0x392
+#define IA32_BIOS_SIGN_ID	      0x8b /* AMD's patch level is here too */
+#define IA32_MISC_ENABLE	      0x1a0
+#define IA32_DEBUGCTL		      0x1d9
+#define MSR_SMI_COUNT		      0x34
+#define MSR_TSX_FORCE_ABORT	      0x10f
+
+/* The counters that every version has at IA32_PMC and IA32_FIXED_CTR. */
+#define CLASSIC_GENERAL_COUNTERS 8
+#define CLASSIC_FIXED_COUNTERS	 4
+
+#define PERF_CAPABILITIES_SMM_FREEZE BIT(12)
+#define PERF_CAPABILITIES_FW_WRITE   BIT(13)
+#define MISC_ENABLE_PERFMON	     BIT(7)
+#define DEBUGCTL_FREEZE_ON_PMI	     BIT(12)
+#define DEBUGCTL_FREEZE_WHILE_SMM    BIT(14)
+#define TSX_FORCE_ABORT_RTM	     BIT(0)
+
+/* One field of IA32_FIXED_CTR_CTRL. */
+#define FIXED_CTRL_BITS 4
+#define FIXED_CTRL_OS	BIT(0)
+#define FIXED_CTRL_USR	BIT(1)
+#define FIXED_CTRL_PMI	BIT(3)
+
+#define RDPMC_FIXED BIT(30)
+
+/* AMD: APM vol. 2, "Performance Monitoring Counters". */
+#define AMD_PERF_LEGACY_CTL(n)	   (0xc0010000 + (n))
+#define AMD_PERF_LEGACY_CTR(n)	   (0xc0010004 + (n))
+#define AMD_PERF_CTL(n)		   (0xc0010200 + 2 * (n))
+#define AMD_PERF_CTR(n)		   (0xc0010201 + 2 * (n))
+#define AMD_PERF_GLOBAL_STATUS	   0xc0000300
+#define AMD_PERF_GLOBAL_CTL	   0xc0000301
+#define AMD_PERF_GLOBAL_STATUS_CLR 0xc0000302
+#define AMD_PERF_GLOBAL_STATUS_SET 0xc0000303
+#define AMD_IRPERF		   0xc00000e9
+#define AMD_HWCR		   0xc0010015
+
+#define AMD_LEGACY_COUNTERS 4
+#define AMD_CORE_COUNTERS   6
+#define AMD_COUNTER_WIDTH   48
+
+#define AMD_STATUS_LBR_FREEZE BIT(58)
+#define HWCR_IRPERF_EN	      BIT(30)
+
+/* The event select, alike on both. */
+#define EVTSEL_USR BIT(16)
+#define EVTSEL_OS  BIT(17)
+#define EVTSEL_INT BIT(20)
+#define EVTSEL_EN  BIT(22)

@@ -1,0 +1,141 @@
+/* See workloads.h. The counts in each WORKLOAD line are those of the loop above it. */
+#include "pmu/workloads.h"
+
+.macro FUNCTION name
+	.text
+	.balign	CACHE_LINE_SIZE
+	.globl	\name
+\name:
+.endm
+
+.macro LABEL name
+	.globl	\name
+\name:
+.endm
+
+/* A struct workload. */
+.macro WORKLOAD name, instructions, branches
+	.section .rodata
+9:	.asciz	"\name"
+	.data
+	.balign	8
+	LABEL	workload_\name
+	.quad	9b, work_\name
+	.long	\instructions, \branches
+.endm
+
+FUNCTION work_exactly
+	mov	%rdi, %rax
+	xor	%edx, %edx
+	mov	$LOOP_INSTRUCTIONS, %ecx
+	div	%rcx
+	mov	%rax, %rdi
+	mov	%rdx, %rsi
+	jmp	work_loop
+
+FUNCTION work_loop
+1:	.rept	LOOP_INSTRUCTIONS - 2
+	nop
+	.endr
+	dec	%rdi
+	jnz	1b
+	lea	2f(%rip), %rax
+	sub	%rsi, %rax
+	jmp	*%rax
+	.rept	LOOP_INSTRUCTIONS - 1
+	nop
+	.endr
+2:	ret
+WORKLOAD loop, LOOP_INSTRUCTIONS, 1
+
+/* Every kind of near branch: call, return, jump, not taken, taken. */
+FUNCTION work_calls
+1:	call	3f
+	jmp	2f
+	ud2
+2:	test	%rdi, %rdi
+	jz	1b
+	mov	%rdi, -16(%rsp)
+	dec	%rdi
+	jnz	1b
+	ret
+3:	mov	-8(%rsp), %rax
+	ret
+WORKLOAD calls, 9, 5
+
+FUNCTION work_cpuid
+	push	%rbx
+1:	xor	%eax, %eax
+	cpuid
+	test	%rdi, %rdi
+	jz	1b
+	xor	%eax, %eax
+	cpuid
+	dec	%rdi
+	jnz	1b
+	pop	%rbx
+	ret
+WORKLOAD cpuid, 8, 2
+
+FUNCTION work_locked
+	push	%rax
+1:	lock addq $1, (%rsp)
+	dec	%rdi
+	jnz	1b
+	pop	%rax
+	ret
+WORKLOAD locked, 3, 1
+
+FUNCTION work_iret
+	mov	%ss, %ecx
+	mov	%cs, %edx
+	mov	%rsp, %rsi
+	lea	2f(%rip), %rax
+1:	push	%rcx
+	push	%rsi
+	pushfq
+	push	%rdx
+	push	%rax
+	iretq
+2:	dec	%rdi
+	jnz	1b
+	ret
+WORKLOAD iret, 8, 2
+
+/*
+ * Each labelled instruction is one op. None is a NOP or a branch right after its comparison, which
+ * cores fuse with their neighbours. The length is prime, so that no period keeps step with it.
+ */
+FUNCTION work_mixed
+LABEL mixed_start
+LABEL mixed_load
+	mov	MIXED_LOAD_OFFSET(%rsi), %rax
+LABEL mixed_arithmetic
+	not	%rcx
+LABEL mixed_store
+	mov	%rdi, MIXED_STORE_OFFSET(%rsi)
+	test	%rdi, %rdi
+	not	%rdx
+LABEL mixed_not_taken
+	jz	1f
+	not	%r8
+LABEL mixed_taken
+	jnz	mixed_taken_target
+	ud2
+LABEL mixed_taken_target
+	dec	%rdi
+	not	%r9
+	jnz	mixed_start
+1:	ret
+LABEL mixed_end
+
+FUNCTION work_memory
+1:	clflush	(%rsi)
+	mfence
+	mov	(%rsi), %rax
+	add	$CACHE_LINE_SIZE, %rsi
+	dec	%rdi
+	jnz	1b
+	ret
+
+	.section .note.GNU-stack, "", @progbits

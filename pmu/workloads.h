@@ -1,0 +1,45 @@
+/* Assembly loops whose instructions and branches are known by construction. */
+#pragma once
+
+#define LOOP_INSTRUCTIONS 10
+
+/* The lines of its buffer that work_mixed() reads and writes. */
+#define MIXED_LOAD_OFFSET  0
+#define MIXED_STORE_OFFSET 64
+#define MIXED_BUFFER_SIZE  128
+#define MIXED_INSTRUCTIONS 11
+#define CACHE_LINE_SIZE	   64
+
+#ifndef __ASSEMBLER__
+
+#include "lib/types.h"
+
+/* Each takes its number of iterations first, which must be at least 1. */
+typedef uint64_t (*workload_function)(uint64_t iterations, uint64_t argument);
+
+struct workload {
+	const char *name;
+	workload_function run;
+	unsigned instructions, branches; /* of one iteration */
+};
+
+/* Registers only. It adds `extra` instructions, fewer than LOOP_INSTRUCTIONS, at the end. */
+uint64_t work_loop(uint64_t iterations, uint64_t extra);
+/* Two CPUIDs, which every hypervisor emulates, each followed by a conditional branch. */
+#define CPUIDS_PER_ITERATION 2
+extern const struct workload workload_loop, workload_calls, workload_cpuid, workload_locked;
+/* One IRETQ to the next instruction. */
+extern const struct workload workload_iret;
+
+/* Exactly `instructions` (at least LOOP_INSTRUCTIONS) and a fixed cost, in ring 0 or ring 3. */
+uint64_t work_exactly(uint64_t instructions, uint64_t unused);
+
+/* One of each kind of op that IBS describes, at the labels below. `buffer` is an address. */
+uint64_t work_mixed(uint64_t iterations, uint64_t buffer);
+extern const char mixed_start[], mixed_load[], mixed_store[], mixed_arithmetic[];
+extern const char mixed_taken[], mixed_taken_target[], mixed_not_taken[], mixed_end[];
+
+/* Flushes and reads `lines` cache lines, so that each comes from DRAM. */
+uint64_t work_memory(uint64_t lines, uint64_t buffer);
+
+#endif

@@ -1,0 +1,135 @@
+/* Each counter counts the architectural events right. */
+#include "harness/known_count.h"
+
+/* A few microseconds, so that most runs meet no interrupt of the host's and no SMI. */
+#define LOOP_ITERATIONS 1000
+#define CALL_ITERATIONS 8
+
+/* An iteration has a taken branch, and no core takes more than a few in one cycle. */
+#define MAX_ITERATIONS_PER_CYCLE 4
+/* The loop touches no memory; only time that is not the loop's own can make it this slow. */
+#define MAX_CYCLES_PER_INSTRUCTION 100
+/* The slowest reference clock, a crystal of about 20 MHz, ticks a few dozen times in this many. */
+#define CYCLE_ITERATIONS 10000
+
+static void count_on_every_counter(struct check *check, enum event event)
+{
+	struct counting counting = counting_of(event, &workload_loop, LOOP_ITERATIONS);
+
+	for_each_bit(counter, counters_for(event)) {
+		counting.counter = counter;
+		subject(check, "counter=%s workload=loop", counter_name(counter));
+		expect_known_count(check, counting);
+	}
+	counting = counting_of(event, &workload_calls, CALL_ITERATIONS);
+	subject(check, "counter=%s workload=calls", counter_name(counting.counter));
+	expect_known_count(check, counting);
+}
+
+/*
+ * SDM and APM: the event counts each instruction as it retires. Short runs show an excess. A long
+ * one shows a counter that pauses, as KVM's does while the host has taken the real one away.
+ */
+static void count_instructions(struct check *check)
+{
+	count_on_every_counter(check, EVENT_INSTRUCTIONS);
+
+	uint64_t counted = count_long_run();
+
+	subject(check, "counter=%s workload=long",
+		counter_name(first_counter(counters_for(EVENT_INSTRUCTIONS))));
+	record(check, "instructions=%d ~counted=%lu", LONG_RUN_INSTRUCTIONS, counted);
+	if (!expect_at_least(check, "instructions", counted, LONG_RUN_INSTRUCTIONS) && is_guest())
+		finding(check, "vpmu-drops-events", "instructions=%d ~counted=%lu",
+			LONG_RUN_INSTRUCTIONS, counted);
+}
+REQUIREMENT(count_instructions, counting, NEEDS_INSTRUCTIONS,
+	    "Workloads of known length count exactly, on every counter",
+	    "SDM, Pre-defined Architectural Performance Events; Linux, events/amd/core.c");
+
+/* SDM and APM: calls, returns and jumps count, and conditional branches whether taken or not. */
+static void count_branches(struct check *check)
+{
+	count_on_every_counter(check, EVENT_BRANCHES);
+}
+REQUIREMENT(count_branches, counting, NEEDS_BRANCHES, "Branches count exactly, on every counter",
+	    "SDM, Pre-defined Architectural Performance Events; Linux, events/amd/core.c");
+
+static void expect_clock(struct check *check, enum event event, uint64_t counters, int64_t least,
+			 int64_t most)
+{
+	struct counting counting = counting_of(event, &workload_loop, CYCLE_ITERATIONS);
+
+	counting.rounds = by_effort(2, 4, 32);
+	counting.least = least;
+	counting.most = most;
+	for_each_bit(counter, counters & counters_for(event)) {
+		counting.counter = counter;
+
+		struct count count = count_events(counting);
+
+		subject(check, "counter=%s event=%s", counter_name(counter), event_name(event));
+		record(check, "instructions=%ld ~counted=%ld ~retries=%u", known_events(&counting),
+		       count.events, count.retries);
+		expect_range(check, event_name(event), count.events, least, most);
+	}
+}
+
+/*
+ * SDM and APM: cycles count while the core is not halted. Reference cycles and slots have no rate
+ * that holds for every core, and hypervisors may filter them on the general counters.
+ */
+static void count_cycles(struct check *check)
+{
+	uint64_t promised = is_guest() ? FIXED_COUNTERS : UINT64_MAX;
+
+	expect_clock(check, EVENT_CYCLES, UINT64_MAX, CYCLE_ITERATIONS / MAX_ITERATIONS_PER_CYCLE,
+		     (int64_t)CYCLE_ITERATIONS * LOOP_INSTRUCTIONS * MAX_CYCLES_PER_INSTRUCTION);
+	expect_clock(check, EVENT_REFERENCE_CYCLES, promised, 1, INT64_MAX);
+	expect_clock(check, EVENT_SLOTS, FIXED_COUNTERS, 1, INT64_MAX);
+}
+REQUIREMENT(count_cycles, counting, NEEDS_CYCLES,
+	    "Cycles, reference cycles and slots grow with the work, on every counter",
+	    "SDM, Pre-defined Architectural Performance Events; Linux, events/amd/core.c");
+
+#define REPEATS 16
+
+static unsigned runs_at_least_count(unsigned counter, uint64_t *least, uint64_t *most)
+{
+	unsigned at_least = 0;
+
+	*least = UINT64_MAX;
+	*most = 0;
+	for (unsigned run = 0; run < REPEATS; run++) {
+		uint64_t counted =
+			count_once(counter, RING3, (uint64_t)LOOP_ITERATIONS * LOOP_INSTRUCTIONS);
+
+		at_least = counted < *least ? 1 : at_least + (counted == *least);
+		*least = MIN(*least, counted);
+		*most = MAX(*most, counted);
+	}
+	return at_least;
+}
+
+/*
+ * What the SDM says of retired instructions leaves no room for chance. Interrupts and SMIs do add
+ * to a run, but come milliseconds apart, so they cannot spoil half of these on every attempt.
+ */
+static void count_repeatable(struct check *check)
+{
+	unsigned counter = first_counter(counters_for(EVENT_INSTRUCTIONS));
+	unsigned attempts = 0;
+	unsigned equal;
+	uint64_t least;
+	uint64_t most;
+
+	counter_select(counter, EVENT_INSTRUCTIONS, RING3);
+	do
+		equal = runs_at_least_count(counter, &least, &most);
+	while (++attempts < ATTEMPTS && equal < REPEATS / 2);
+	record(check, "runs=%d ~equal=%u ~spread=%lu ~retries=%u", REPEATS, equal, most - least,
+	       attempts - 1);
+	expect_at_least(check, "runs with the least count", equal, REPEATS / 2);
+}
+REQUIREMENT(count_repeatable, counting, NEEDS_INSTRUCTIONS, "The same work gives the same count",
+	    "SDM, Pre-defined Architectural Performance Events");

@@ -1,0 +1,79 @@
+/* A counter counts only what its event select asks for. */
+#include "arch/x86/user.h"
+#include "harness/known_count.h"
+#include "lib/format.h"
+
+#define ITERATIONS 1000
+#define WORK	   10000
+
+static int64_t count_in(struct check *check, unsigned counter, uint64_t counted_rings,
+			uint64_t ring)
+{
+	struct counting counting = counting_of(EVENT_INSTRUCTIONS, &workload_loop, ITERATIONS);
+	char what[] = "ring ? work with USR=? OS=?";
+
+	counting.counter = counter;
+	counting.counted_rings = counted_rings;
+	counting.ring = ring;
+	counting.rounds = by_effort(1, 3, 24);
+	/* Exactness is count_instructions' subject; here it is all of the work or none of it. */
+	counting.least = counted_rings & ring ? known_events(&counting) : 0;
+	counting.most = counted_rings & ring ? INT64_MAX : 0;
+
+	int64_t counted = count_events(counting).events;
+
+	format(what, sizeof(what), "ring %d work with USR=%d OS=%d", ring == RING3 ? 3 : 0,
+	       counted_rings == RING3, counted_rings == RING0);
+	expect_range(check, what, counted, counting.least, counting.most);
+	return counted;
+}
+
+/* SDM and APM: USR selects rings 1 to 3, and OS ring 0. */
+static void count_ring_filters(struct check *check)
+{
+	for_each_bit(counter, counters_for(EVENT_INSTRUCTIONS)) {
+		subject(check, "counter=%s", counter_name(counter));
+
+		int64_t user_in_3 = count_in(check, counter, RING3, RING3);
+		int64_t user_in_0 = count_in(check, counter, RING3, RING0);
+		int64_t os_in_0 = count_in(check, counter, RING0, RING0);
+		int64_t os_in_3 = count_in(check, counter, RING0, RING3);
+
+		record(check, "~usr_ring3=%ld usr_ring0=%ld ~os_ring0=%ld os_ring3=%ld", user_in_3,
+		       user_in_0, os_in_0, os_in_3);
+	}
+}
+REQUIREMENT(count_ring_filters, counting, NEEDS_INSTRUCTIONS,
+	    "USR counts ring 3 only, and OS ring 0 only",
+	    "SDM, IA32_PERFEVTSELx and IA32_FIXED_CTR_CTRL; APM, PerfEvtSel");
+
+static uint64_t gain_over_work(unsigned counter, bool enabled)
+{
+	counter_enable(counter, enabled);
+
+	uint64_t before = counter_read(counter);
+
+	user_call(work_exactly, WORK, 0);
+	return counter_read(counter) - before;
+}
+
+/* SDM and APM: with its own enable clear a counter stands still, whatever the global control. */
+static void count_enable_bit(struct check *check)
+{
+	for_each_bit(counter, counters_for(EVENT_INSTRUCTIONS)) {
+		counter_write(counter, 0);
+		counter_select(counter, EVENT_INSTRUCTIONS, RING3);
+		counters_start(BIT(counter));
+
+		uint64_t while_set = gain_over_work(counter, true);
+		uint64_t while_clear = gain_over_work(counter, false);
+
+		counters_reset();
+		subject(check, "counter=%s", counter_name(counter));
+		record(check, "while_clear=%lu ~while_set=%lu", while_clear, while_set);
+		expect_at_least(check, "count while enabled", while_set, 1);
+		expect_eq(check, "count while disabled", while_clear, 0);
+	}
+}
+REQUIREMENT(count_enable_bit, counting, NEEDS_INSTRUCTIONS, "Clearing its enable stops a counter",
+	    "SDM, IA32_PERFEVTSELx and IA32_FIXED_CTR_CTRL; APM, PerfEvtSel");

@@ -1,0 +1,51 @@
+/* Instructions that a hypervisor emulates, which hardware therefore cannot count for it. */
+#include "harness/known_count.h"
+
+#define ITERATIONS 12
+#define EXITS	   (ITERATIONS * CPUIDS_PER_ITERATION)
+/*
+ * AMD counts VMRUN in the guest, and Atom cores both entry and exit. A hypervisor can hide itself,
+ * so this holds whatever CPUID says.
+ */
+#define MAX_EXCESS_PER_EXIT 2
+
+static int64_t excess_with_exits(struct check *check, enum event event)
+{
+	struct counting counting = counting_of(event, &workload_cpuid, ITERATIONS);
+	int64_t expected = known_events(&counting);
+
+	counting.least = expected;
+	counting.most = expected + (int64_t)EXITS * MAX_EXCESS_PER_EXIT;
+
+	struct count count = count_events(counting);
+
+	subject(check, "event=%s", event_name(event));
+	record(check, "exits=%d expected=%ld ~counted=%ld ~excess=%ld ~retries=%u", EXITS, expected,
+	       count.events, count.events - expected, count.retries);
+	expect_range(check, event_name(event), count.events, counting.least, counting.most);
+	return count.events - expected;
+}
+
+/*
+ * To the SDM and the APM, CPUID is an instruction like any other, and KVM has counted it since
+ * Linux 5.17. Branches tell the causes apart: a missing CPUID and an extra VMRUN cancel out.
+ */
+static void count_emulated(struct check *check)
+{
+	excess_with_exits(check, EVENT_INSTRUCTIONS);
+	if (!counters_for(EVENT_BRANCHES))
+		return;
+
+	int64_t excess = excess_with_exits(check, EVENT_BRANCHES);
+
+	if (!is_guest() || this_pmu()->drops_events)
+		return;
+	if (is_amd() && excess >= EXITS / 2)
+		finding(check, "amd-vmrun-counted", "exits=%d ~extra_branches=%ld", EXITS, excess);
+	if (excess < 0 && count_excess(counting_of(EVENT_BRANCHES, &workload_loop, 1000)) == 0)
+		finding(check, "vmware-loses-branches", "exits=%d ~missing_branches=%ld", EXITS,
+			-excess);
+}
+REQUIREMENT(count_emulated, counting, NEEDS_INSTRUCTIONS,
+	    "CPUID and the branches around it count, although hypervisors emulate it",
+	    "SDM, Pre-defined Architectural Performance Events; Linux, kvm_pmu_trigger_event()");

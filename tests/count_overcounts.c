@@ -1,0 +1,112 @@
+/* What makes a healthy counter count more than the instructions that were run. */
+#include "arch/x86/apic.h"
+#include "arch/x86/guard.h"
+#include "arch/x86/user.h"
+#include "harness/known_count.h"
+#include "pmu/delivery.h"
+
+#define NEEDS_EXACT_COUNTS (NEEDS_INSTRUCTIONS | NEEDS_NO_DROPS)
+
+#define INTERRUPTS 12
+#define TIMER_US   20
+#define CHUNK	   100000
+#define MAX_CHUNKS 5000
+
+static PER_CPU(volatile unsigned, interrupts_in_ring3);
+
+static void on_timer(struct trap_frame *frame)
+{
+	*this_cpu(interrupts_in_ring3) += (frame->cs & SELECTOR_RPL) != 0;
+	apic_eoi();
+	if (*this_cpu(interrupts_in_ring3) < INTERRUPTS)
+		apic_timer_start(VECTOR_TIMER, TIMER_US, false);
+}
+
+/* INT64_MAX if the interrupts did not come. */
+static int64_t excess_under_timer(unsigned counter)
+{
+	uint64_t chunks = 0;
+
+	*this_cpu(interrupts_in_ring3) = 0;
+	set_handler(VECTOR_TIMER, on_timer);
+	counter_write(counter, 0);
+	counters_start(BIT(counter));
+	apic_timer_start(VECTOR_TIMER, TIMER_US, false);
+	for (; *this_cpu(interrupts_in_ring3) < INTERRUPTS && chunks < MAX_CHUNKS; chunks++)
+		user_call(work_exactly, CHUNK, 0);
+	counters_stop();
+	set_handler(VECTOR_TIMER, NULL);
+	guard_rearm();
+	if (*this_cpu(interrupts_in_ring3) < INTERRUPTS)
+		return INT64_MAX;
+	return (int64_t)(counter_read(counter) - chunks * (CHUNK + this_pmu()->ring3_overhead));
+}
+
+/* The timer is the source, since some hypervisors add an event of their own to each PMI. */
+static void overcount_interrupts(struct check *check)
+{
+	unsigned counter = first_counter(counters_for(EVENT_INSTRUCTIONS));
+	int64_t least = INT64_MAX;
+
+	counter_select(counter, EVENT_INSTRUCTIONS, RING3);
+	for (unsigned round = 0; round < by_effort(3, 5, 32) && least > 0; round++) {
+		int64_t excess = excess_under_timer(counter);
+
+		least = MIN(least, excess);
+	}
+	if (least == INT64_MAX) {
+		inconclusive(check, "the timer did not interrupt ring 3");
+		return;
+	}
+	record(check, "interrupts=%d ~excess=%ld", INTERRUPTS, least);
+	if (least >= INTERRUPTS / 2)
+		finding(check, "interrupt-adds-one-instruction", "interrupts=%d ~excess=%ld",
+			INTERRUPTS, least);
+}
+OBSERVATION(overcount_interrupts, counting, NEEDS_EXACT_COUNTS,
+	    "The instructions that each interrupt adds to a ring-3 count");
+
+#define IRETS 12
+
+static void overcount_iret(struct check *check)
+{
+	struct counting counting = counting_of(EVENT_INSTRUCTIONS, &workload_iret, IRETS);
+
+	counting.ring = RING0;
+	counting.counted_rings = BOTH_RINGS;
+
+	bool enabled = irq_save();
+	int64_t excess = count_excess(counting);
+
+	irq_restore(enabled);
+	record(check, "irets=%d ~excess=%ld", IRETS, excess);
+	if (excess >= IRETS / 2 && !is_amd()) {
+		finding(check, "atom-far-transfer-overcount", "irets=%d ~excess=%ld", IRETS,
+			excess);
+		excused_by(check, ERRATUM_IRET_OVERCOUNT);
+	}
+}
+OBSERVATION(overcount_iret, counting, NEEDS_EXACT_COUNTS, "The instructions that each IRET adds");
+
+#define FEW_LOCKS  8
+#define MANY_LOCKS 128
+
+/* The event shows that the speculation is on, as it does for rr. The excess may still be 0. */
+static void overcount_locks(struct check *check)
+{
+	struct counting locks = counting_of(EVENT_SPECULATIVE_LOCKS, &workload_locked, FEW_LOCKS);
+	struct counting plain = counting_of(EVENT_SPECULATIVE_LOCKS, &workload_loop, FEW_LOCKS);
+	struct counting retired = counting_of(EVENT_INSTRUCTIONS, &workload_locked, MANY_LOCKS);
+	int64_t speculated = count_events(locks).events;
+	/* Before Zen the code may mean something else, which the plain loop would move too. */
+	bool only_locks = speculated > 0 && count_events(plain).events == 0;
+	int64_t excess = count_excess(retired);
+
+	record(check, "locks=%d ~speculated=%ld", FEW_LOCKS, speculated);
+	record(check, "locks=%d ~excess=%ld", MANY_LOCKS, excess);
+	if (only_locks)
+		finding(check, "zen-speclockmap-overcount", "locks=%d ~speculated=%ld ~excess=%ld",
+			FEW_LOCKS, speculated, excess);
+}
+OBSERVATION(overcount_locks, counting, NEEDS_EXACT_COUNTS | NEEDS_AMD,
+	    "Whether the core speculates past locked instructions, and what that adds");

@@ -1,0 +1,158 @@
+/* One PMI for every N events, from each source, with each of them accounted for. */
+#include "harness/audit.h"
+#include "lib/format.h"
+#include "pmu/trial.h"
+
+/* At this period no skid is an excuse: it is a thousand times the largest on record. */
+#define PERIOD_CEILING 10000000
+/* A period is well above the skid at this many times the largest that was measured. */
+#define SKID_MARGIN 4
+
+#define SHORT_PERIOD 10007 /* prime, so that PMIs fall on every instruction of the loop */
+
+static uint64_t periods_for(uint64_t period)
+{
+	uint64_t affordable = by_effort(2000000, 20000000, 1000000000) / period;
+
+	return MAX(MIN(affordable, by_effort(100, MAX_PERIODS, MAX_PERIODS)), 2);
+}
+
+static struct ledger sample_every(struct check *check, enum delivery delivery, uint64_t period)
+{
+	struct sampling sampling = sampling_of_instructions(period, periods_for(period));
+	char labels[32];
+
+	sampling.delivery = delivery;
+	format(labels, sizeof(labels), "delivery=%s", delivery_name(delivery));
+
+	struct ledger ledger = expect_clean_ledger(check, labels, sampling);
+
+	if (period >= PERIOD_CEILING)
+		expect_eq(check, "merged PMIs", ledger.merged, 0);
+	return ledger;
+}
+
+/* Lengthens the period until it is well above the skid, where every PMI must come on its own. */
+static void sample_default_periods(struct check *check, enum delivery delivery)
+{
+	sample_every(check, delivery, 1000);
+	if (options()->effort != EFFORT_QUICK)
+		sample_every(check, delivery, SHORT_PERIOD);
+	for (uint64_t period = ROOMY_PERIOD; period <= PERIOD_CEILING; period *= 10) {
+		struct ledger ledger = sample_every(check, delivery, period);
+
+		if (!ledger.merged && ledger.max_skid * SKID_MARGIN <= period)
+			return;
+	}
+}
+
+/* SDM and APM: with INT set, each overflow raises an interrupt through LVTPC. */
+static void pmi_every_n(struct check *check)
+{
+	for (enum delivery delivery = DELIVERY_NMI; delivery < DELIVERIES; delivery++) {
+		if (options()->period)
+			sample_every(check, delivery, options()->period);
+		else
+			sample_default_periods(check, delivery);
+
+		uint64_t cost = handler_instructions(delivery);
+
+		subject(check, "delivery=%s", delivery_name(delivery));
+		if (cost)
+			record(check, "~handler_instructions=%lu", cost);
+	}
+}
+REQUIREMENT(pmi_every_n, interrupts, NEEDS_SAMPLING,
+	    "Exactly one PMI comes for every N instructions, as an NMI and as a fixed vector",
+	    "SDM, IA32_PERFEVTSELx and Local Vector Table; APM, PerfEvtSel");
+
+static void expect_pmis_from(struct check *check, struct sampling sampling, uint64_t least)
+{
+	char labels[64];
+
+	format(labels, sizeof(labels), "counter=%s event=%s", counter_name(sampling.counter),
+	       event_name(sampling.event));
+	expect_at_least(check, "PMIs", expect_clean_ledger(check, labels, sampling).delivered,
+			least);
+}
+
+/* More than one PMI, or the counter might fire only once. */
+static void expect_instruction_pmis(struct check *check, unsigned counter, uint64_t periods)
+{
+	struct sampling sampling = sampling_of_instructions(ROOMY_PERIOD / 2, periods);
+
+	sampling.counter = counter;
+	expect_pmis_from(check, sampling, 2);
+}
+
+/* Even at the highest IPC, ten instructions take a cycle, so this work holds several periods. */
+static void expect_cycle_pmis(struct check *check, unsigned counter)
+{
+	struct sampling sampling = {
+		.counter = counter,
+		.event = EVENT_CYCLES,
+		.period = 30000,
+		.instructions = 1500000,
+	};
+
+	expect_pmis_from(check, sampling, 2);
+}
+
+/* SDM and APM: INT is in every event select, and Linux samples on whichever counter is free. */
+static void pmi_each_counter(struct check *check)
+{
+	uint64_t counters = counters_for(EVENT_INSTRUCTIONS) & GENERAL_COUNTERS;
+
+	if (!counters)
+		skip(check, "no general counter offers the event instructions");
+	for_each_bit(counter, counters)
+		expect_instruction_pmis(check, counter, by_effort(4, 24, 400));
+}
+REQUIREMENT(pmi_each_counter, interrupts, NEEDS_SAMPLING, "Every general counter can interrupt",
+	    "SDM, IA32_PERFEVTSELx; APM, PerfEvtSel");
+
+/* Linux's NMI watchdog and perf's default event both sample cycles. */
+static void pmi_cycles(struct check *check)
+{
+	expect_cycle_pmis(check, first_counter(counters_for(EVENT_CYCLES)));
+}
+REQUIREMENT(pmi_cycles, interrupts, NEEDS_PMI | NEEDS_CYCLES, "Cycles can be the source of PMIs",
+	    "Linux, kernel/watchdog_perf.c");
+
+/* SDM: each fixed counter has a PMI bit. Linux prefers them for instructions and cycles. */
+static void pmi_fixed_counters(struct check *check)
+{
+	if (!((counters_for(EVENT_INSTRUCTIONS) | counters_for(EVENT_CYCLES)) & FIXED_COUNTERS))
+		skip(check, "no fixed counter for instructions or cycles");
+	for_each_bit(counter, counters_for(EVENT_INSTRUCTIONS) & FIXED_COUNTERS)
+		expect_instruction_pmis(check, counter, by_effort(24, 100, MAX_PERIODS));
+	for_each_bit(counter, counters_for(EVENT_CYCLES) & FIXED_COUNTERS)
+		expect_cycle_pmis(check, counter);
+}
+REQUIREMENT(pmi_fixed_counters, interrupts, NEEDS_PMI | NEEDS_FIXED,
+	    "Fixed counters can be the source of PMIs", "SDM, IA32_FIXED_CTR_CTRL");
+
+/* SDM and APM: OS counts ring 0. The handler is counted too, so the period is far longer. */
+static void pmi_ring0(struct check *check)
+{
+	struct sampling sampling = sampling_of_instructions(ROOMY_PERIOD, by_effort(4, 24, 400));
+
+	sampling.ring = RING0;
+	expect_clean_ledger(check, "ring=0 delivery=nmi", sampling);
+	sampling.delivery = DELIVERY_FIXED;
+	expect_clean_ledger(check, "ring=0 delivery=fixed", sampling);
+}
+REQUIREMENT(pmi_ring0, interrupts, NEEDS_SAMPLING, "Code in ring 0 can be sampled",
+	    "SDM, IA32_PERFEVTSELx; APM, PerfEvtSel");
+
+/* SDM and APM: a PMI is local. One that went to another CPU is lost here and spurious there. */
+static void pmi_all_cpus(struct check *check)
+{
+	if (meet_other_cpus(check))
+		expect_clean_ledger(
+			check, "delivery=nmi",
+			sampling_of_instructions(SHORT_PERIOD, by_effort(48, 200, MAX_PERIODS)));
+}
+REQUIREMENT(pmi_all_cpus, interrupts, NEEDS_SAMPLING | NEEDS_TWO_CPUS,
+	    "With all CPUs sampling at once, each gets its own PMIs",
+	    "SDM and APM, Local Vector Table");

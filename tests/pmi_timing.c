@@ -1,0 +1,117 @@
+/* How long a PMI takes to arrive, and how close together PMIs can come. */
+#include "harness/check.h"
+#include "pmu/sampling.h"
+#include "pmu/trial.h"
+
+/* rr allows Intel 125 conditional branches and family 15h 250, but Zen 10,000. */
+#define LONG_SKID 1000
+/* The overshoot is measured in full even where it spans periods, so these need not be long. */
+#define SKID_PERIOD    20011
+#define LATENCY_PERIOD 20011
+
+static bool add_overshoots(struct histogram *histogram, struct sampling sampling)
+{
+	struct sampled run = sample(sampling);
+
+	for (uint64_t i = 0; i < run.ledger.delivered; i++)
+		histogram_add(histogram, run.samples[i].overshoot);
+	return run.ledger.delivered != 0;
+}
+
+static bool measure_overshoots(struct check *check, struct histogram *histogram,
+			       struct sampling sampling, const char *unit)
+{
+	unsigned wanted = by_effort(96, 400, 10000);
+
+	/* Without the witness, Zen 1 loses no PMI. */
+	sampling.no_witness = true;
+	while (histogram->total < wanted) {
+		sampling.instructions =
+			MIN(wanted - histogram->total + 1, MAX_PERIODS / 4) * sampling.period +
+			sampling.period / 2;
+		if (!add_overshoots(histogram, sampling)) {
+			inconclusive(check, "no PMI came");
+			return false;
+		}
+	}
+	record_histogram(check, unit, histogram);
+	return true;
+}
+
+/* Only ring 3 counts, so the counter's value in the handler is what ran past the overflow. */
+static void pmi_skid(struct check *check)
+{
+	struct histogram skid = {0};
+
+	if (measure_overshoots(check, &skid, sampling_of_instructions(SKID_PERIOD, 0),
+			       "instructions") &&
+	    is_amd() && skid.largest > LONG_SKID)
+		finding(check, "zen-unbounded-skid", "~max_skid=%lu ~samples=%u", skid.largest,
+			skid.total);
+}
+OBSERVATION(pmi_skid, interrupts, NEEDS_SAMPLING,
+	    "Instructions that retire between an overflow and its PMI");
+
+/* All rings count, so this includes the delivery and the handler's first few instructions. */
+static void pmi_latency(struct check *check)
+{
+	struct histogram latency = {0};
+	struct sampling sampling = {
+		.counter = first_counter(counters_for(EVENT_CYCLES)),
+		.event = EVENT_CYCLES,
+		.period = LATENCY_PERIOD,
+		.counted_rings = BOTH_RINGS,
+	};
+
+	measure_overshoots(check, &latency, sampling, "cycles");
+}
+OBSERVATION(pmi_latency, interrupts, NEEDS_PMI | NEEDS_CYCLES,
+	    "Cycles between an overflow and its handler");
+
+#define LONGEST_TRIED  4096
+#define SHORTEST_TRIED 2 /* Linux's own minimum */
+#define TINY_PERIODS   16
+
+/* Progress is that PMIs come, and not several times as many as the work has periods. */
+static bool makes_progress(struct check *check, uint64_t period)
+{
+	uint64_t work = TINY_PERIODS * period;
+	struct trial trial = {
+		.counters = BIT(first_counter(counters_for(EVENT_INSTRUCTIONS))),
+		.period = period,
+		.cap = 4 * TINY_PERIODS,
+	};
+
+	trial_perform(&trial, EVENT_INSTRUCTIONS, work);
+	record(check, "period=%lu expected=%d ~delivered=%u", period, TINY_PERIODS,
+	       trial.interrupts);
+	return trial.interrupts && trial.interrupts < trial.cap;
+}
+
+static void pmi_shortest_period(struct check *check)
+{
+	uint64_t shortest = 0;
+	uint64_t period = LONGEST_TRIED;
+
+	for (; period >= MIN_RELOAD_DISTANCE; period /= 4) {
+		struct sampling sampling =
+			sampling_of_instructions(period, by_effort(16, 64, 1000));
+
+		sampling.no_witness = true;
+
+		struct ledger ledger = sample(sampling).ledger;
+
+		record(check, "period=%lu ~expected=%lu ~delivered=%lu ~merged=%lu", period,
+		       ledger.expected, ledger.delivered, ledger.merged);
+		if (ledger.delivered)
+			shortest = period;
+	}
+	/* The ledger's handler does not go this close to the wrap. */
+	for (; period >= SHORTEST_TRIED; period /= 2) {
+		if (makes_progress(check, period))
+			shortest = period;
+	}
+	record(check, "~shortest=%lu", shortest);
+}
+OBSERVATION(pmi_shortest_period, interrupts, NEEDS_SAMPLING,
+	    "The shortest period at which PMIs come and the work still ends");

@@ -1,0 +1,51 @@
+/* The units beside the core. Trying each one is the measurement; these judge what it showed. */
+#include "harness/unit_check.h"
+
+/* Linux drives four or more. Which events a desktop's fabric counts is not published. */
+static void df_works(struct check *check)
+{
+	expect_unit_works_if_present(check, UNIT_DF);
+}
+REQUIREMENT(df_works, units, RUNS_ONCE,
+	    "The data fabric's or northbridge's counters can be programmed and read",
+	    "Linux, events/amd/uncore.c");
+
+/* Linux offers these as amd_l3, or amd_l2 on family 16h; reading flushed lines must move them. */
+static void l3_works(struct check *check)
+{
+	expect_unit_works_if_present(check, UNIT_L3);
+}
+REQUIREMENT(l3_works, units, RUNS_ONCE, "The last-level cache's counters count its lookups",
+	    "Linux, events/amd/uncore.c");
+
+/* Linux offers these as amd_umc; a controller that is reading memory has a running clock. */
+static void umc_works(struct check *check)
+{
+	expect_unit_works_if_present(check, UNIT_UMC);
+}
+REQUIREMENT(umc_works, units, RUNS_ONCE, "The memory controllers' counters count their clocks",
+	    "Linux, events/amd/uncore.c");
+
+/* Linux writes and reads these counts, but only devices can move them. */
+static void iommu_works(struct check *check)
+{
+	expect_unit_works_if_present(check, UNIT_IOMMU);
+}
+REQUIREMENT(iommu_works, units, RUNS_ONCE, "The IOMMU's counters hold what is written",
+	    "Linux, events/amd/iommu.c");
+
+/* SDM and APM: APERF and MPERF count while the core is in C0. */
+static void msr_works(struct check *check)
+{
+	expect_unit_works_if_present(check, UNIT_MSR);
+}
+REQUIREMENT(msr_works, units, RUNS_ONCE, "APERF, MPERF and IRPERF advance while the core works",
+	    "SDM, P-State Hardware Coordination; Linux, events/msr.c");
+
+/* Linux's power PMU reports the growth of these registers. */
+static void power_works(struct check *check)
+{
+	expect_unit_works_if_present(check, UNIT_POWER);
+}
+REQUIREMENT(power_works, units, RUNS_ONCE, "The RAPL energy counters advance",
+	    "Linux, events/rapl.c");
