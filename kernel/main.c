@@ -13,6 +13,7 @@
 #include "kernel/log_file.h"
 #include "kernel/output.h"
 #include "kernel/runner.h"
+#include "kernel/screen/screen.h"
 #include "kernel/serial.h"
 
 /* Problems wait here until there is somewhere to report them. */
@@ -57,6 +58,8 @@ void kernel_main(struct boot_info *boot)
 	note(serial_open(options()->serial));
 	smbios_init(boot->smbios.data, boot->smbios.size);
 	memory_init(&boot->free_ram);
+	screen_open(&boot->display);
+	output_status("Starting. If this stays, try another entry of the menu.");
 
 	if (!boot->services)
 		pic_remap();

@@ -2,6 +2,7 @@
 
 #include "kernel/ending.h"
 #include "kernel/log_file.h"
+#include "kernel/screen/screen.h"
 #include "kernel/serial.h"
 #include "lib/crc32.h"
 #include "lib/format.h"
@@ -31,6 +32,7 @@ void output_line(const char *line)
 	lines_logged++;
 	crc = crc32(crc32(crc, line, strlen(line)), "\n", 1);
 	log_file_write_line(line);
+	screen_write_line(line);
 }
 
 static void report_file_problem(void)
@@ -51,9 +53,10 @@ void output_flush(void)
 	bail_out_if_asked();
 	log_file_flush();
 	report_file_problem();
+	screen_flush(NULL);
 }
 
 void output_status(const char *status)
 {
-	(void)status;
+	screen_flush(status);
 }

@@ -75,6 +75,11 @@ const char *serial_open(unsigned choice)
 	return problem;
 }
 
+bool serial_is_open(void)
+{
+	return port_count;
+}
+
 /* Taking turns keeps every FIFO busy, so that two ports take no longer than one. */
 static void write_to_all(const char *text)
 {

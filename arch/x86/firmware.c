@@ -33,11 +33,11 @@ void firmware_suspend(void)
 
 static void firmware_resume(void)
 {
+	/* Only firmware's page tables map its GDT, and its SMEP would refuse the kernel's. */
+	cr3_write(saved.cr3);
 	__asm__ volatile("lgdt %0" : : "m"(saved.gdtr) : "memory");
 	load_segments(saved.cs, saved.ss, saved.ds);
 	__asm__ volatile("lidt %0" : : "m"(saved.idtr) : "memory");
-	/* CR4 comes last, as its SMEP would not run code from the kernel's user pages. */
-	cr3_write(saved.cr3);
 	cr0_write(saved.cr0);
 	cr4_write(saved.cr4);
 	pic_set_masks(saved.pic_masks);
