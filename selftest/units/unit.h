@@ -12,20 +12,21 @@
 #define EXPECT_TEXT(observed, expected) unit_expect_text(observed, expected, __FILE__, __LINE__)
 
 static inline void unit_expect_eq(uint64_t observed, uint64_t expected, const char *what,
-				  const char *file, int line)
+				  const char *file, int line_number)
 {
 	if (observed == expected)
 		return;
-	fprintf(stderr, "%s:%d: %s is %#lx, expected %#lx\n", file, line, what, observed, expected);
+	fprintf(stderr, "%s:%d: %s is %#lx, expected %#lx\n", file, line_number, what, observed,
+		expected);
 	exit(1);
 }
 
 static inline void unit_expect_text(const char *observed, const char *expected, const char *file,
-				    int line)
+				    int line_number)
 {
 	if (strcmp(observed, expected) == 0)
 		return;
-	fprintf(stderr, "%s:%d: got\n%s\nexpected\n%s\n", file, line, observed, expected);
+	fprintf(stderr, "%s:%d: got\n%s\nexpected\n%s\n", file, line_number, observed, expected);
 	exit(1);
 }
 

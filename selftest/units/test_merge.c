@@ -1,0 +1,102 @@
+#include "harness/records.c"
+#include "kernel/merge.c"
+#include "lib/format.c"
+#include "lib/histogram.c"
+#include "unit.h"
+
+#define CPUS 6
+
+static struct records storage[CPUS];
+static struct records *by_cpu[CPUS];
+static char printed[4096];
+
+static void print(const char *text)
+{
+	size_t used = strlen(printed);
+
+	format(printed + used, sizeof(printed) - used, "%s\n", text);
+}
+
+static void fill(const char *const pairs[CPUS])
+{
+	printed[0] = '\0';
+	for (unsigned cpu = 0; cpu < CPUS; cpu++) {
+		records_clear(&storage[cpu]);
+		storage[cpu].class = 0;
+		by_cpu[cpu] = pairs[cpu] ? &storage[cpu] : NULL;
+		if (pairs[cpu])
+			records_add(&storage[cpu], "data check=x", pairs[cpu]);
+	}
+}
+
+static void equal_records_are_shared(void)
+{
+	fill((const char *const[]){"a=1", "a=1", "a=2", "a=1", NULL, "a=1"});
+	storage[5].class = 1;
+	records_add(&storage[2], "data check=x", " a=1 ");
+	merge_records(by_cpu, CPUS, print);
+	EXPECT_TEXT(printed, "# data check=x cpus=0-3 a=1\n"
+			     "# data check=x cpus=2 a=2\n"
+			     "# data check=x cpus=5 a=1\n");
+}
+
+static void noisy_figures_come_from_the_median_cpu(void)
+{
+	fill((const char *const[]){"~n=30 ~m=3 k=0", "~n=-10 ~m=3 k=0", "~n=9000 ~m=3 k=0", NULL,
+				   "~n=20 ~m=4 k=0", "~n=15 ~m=3 k=0"});
+	merge_records(by_cpu, CPUS, print);
+	EXPECT_TEXT(printed, "# data check=x cpus=0-2,4-5 n=20 n_min=-10 n_max=9000 m=4 m_min=3 "
+			     "m_max=4 k=0 outliers=2\n");
+}
+
+static void quoted_text_is_never_a_figure(void)
+{
+	char text[16];
+
+	EXPECT_TEXT(quoted(text, sizeof(text), "a\"\\\n"), "\"a\\\"\\\\?\"");
+	EXPECT_TEXT(quoted(text, 8, "\"\"\"\"\"\""), "\"\\\"\\\"\"");
+	fill((const char *const[CPUS]){"t=\"\\\" ~n=1\"", "t=\"\\\" ~n=2\""});
+	merge_records(by_cpu, CPUS, print);
+	EXPECT_TEXT(printed, "# data check=x cpus=0 t=\"\\\" ~n=1\"\n"
+			     "# data check=x cpus=1 t=\"\\\" ~n=2\"\n");
+}
+
+static void overflow_is_noticed(void)
+{
+	char long_pair[RECORD_SIZE];
+
+	records_clear(storage);
+	for (unsigned i = 0; i < MAX_RECORDS; i++)
+		records_add(storage, "data", "a=1");
+	EXPECT(!storage->overflowed);
+	records_add(storage, "data", "a=1");
+	EXPECT(storage->overflowed);
+
+	records_clear(storage);
+	format(long_pair, sizeof(long_pair), "a=%0*d", RECORD_SIZE, 1);
+	records_add(storage, "data", long_pair);
+	EXPECT(storage->overflowed);
+}
+
+static void histogram_bins(void)
+{
+	static const uint64_t values[] = {0, 1, 2, 3, 3, 4, UINT64_MAX};
+	struct histogram histogram = {0};
+	char text[64];
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		histogram_add(&histogram, values[i]);
+	histogram_format(&histogram, text, sizeof(text));
+	EXPECT_TEXT(text, "0:1,1:1,2:3,4:1,262144:1");
+	EXPECT_EQ(histogram_median(&histogram), 2);
+}
+
+int main(void)
+{
+	equal_records_are_shared();
+	noisy_figures_come_from_the_median_cpu();
+	quoted_text_is_never_a_figure();
+	overflow_is_noticed();
+	histogram_bins();
+	return 0;
+}
