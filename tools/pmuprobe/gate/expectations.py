@@ -12,7 +12,7 @@ KEYS = ("platform", "must_run", "forbidden_findings", "verdicts", "bounds")
 BOUND_KEYS = ("check", "unit", "record", "where", "figure", "min", "max", "equals")
 
 T = TypeVar("T")
-_TYPE_NAMES = {str: "a quoted string", dict: "a table", list: "a list"}
+_TYPE_NAMES: dict[type, str] = {str: "a quoted string", dict: "a table", list: "a list"}
 
 
 @dataclass(frozen=True)

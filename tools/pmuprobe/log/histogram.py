@@ -1,6 +1,6 @@
 """Figures of a histogram. Each is the lower bound of the bin that holds it."""
 
-QUANTILES = {"min": 0.0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1.0}
+QUANTILES = {"median": 0.5, "p90": 0.9, "p99": 0.99}
 
 
 def quantile(bins: dict[int, int], share: float) -> int:

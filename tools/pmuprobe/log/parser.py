@@ -3,12 +3,15 @@ import re
 import sys
 import zlib
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 
 from ..errors import UserError
 from ..text import STANDARD_INPUT, plural, read_text
 from .extract import BAIL_OUT, HEADER, last_boot
 from .model import FORMAT, Record, Result, Run, Verdict
+
+MOST_LOGS = 1000
 
 _PLAN = re.compile(r"1\.\.([0-9]{1,9})")
 _RESULT = re.compile(r"(not )?ok ([0-9]{1,9}) (\S+)(?: # (SKIP|XFAIL|ERROR)\b ?(.*))?")
@@ -92,3 +95,22 @@ def parse(text: str, source: str = "log") -> Run:
 def load(name: str) -> Run:
     """Reads and parses a file, or standard input for `-`."""
     return parse(read_text(name), "standard input" if name == STANDARD_INPUT else name)
+
+
+def load_each(names: list[str], whole: bool) -> Iterator[Run]:
+    """One Run at a time. Logs that are unreadable, or not `whole`, share one error at the end."""
+    if len(names) > MOST_LOGS:
+        raise UserError(f"{len(names):,} logs are more than the limit of {MOST_LOGS:,}")
+    problems = []
+    for name in names:
+        try:
+            run = load(name)
+        except UserError as error:
+            problems.append(str(error))
+            continue
+        if whole and run.damage:
+            problems.append(f"{run.source} has no verdict: {run.damage}")
+        else:
+            yield run
+    if problems:
+        raise UserError("\n".join(problems))

@@ -1,7 +1,8 @@
-"""A Run for scripts: the JSON of `show --json`."""
+"""For scripts: the JSON of `show --json` and `diff --json`."""
 from dataclasses import asdict
 
 from .. import knowledge
+from ..compare.comparison import Comparison, Row
 from ..errors import EXIT_FAILED, EXIT_NO_VERDICT, EXIT_PASSED
 from ..log.model import Record, Run
 from .interrupts import handler_duties
@@ -27,6 +28,8 @@ def as_json(run: Run) -> dict[str, object]:
     def listed(kind: str, check: str | None = None) -> list[dict[str, object]]:
         return [_fields(record) for record in run.select(kind, check)]
 
+    machine: dict[str, object] = {kind: _fields(run.first(kind))
+                                  for kind in ("meta", "board", "host")}
     return {
         "source": run.source,
         "verdict": VERDICTS[run.status],
@@ -34,7 +37,7 @@ def as_json(run: Run) -> dict[str, object]:
         "damage": run.damage,
         "running": run.running,
         "notes": run.notes,
-        **{kind: _fields(run.first(kind)) for kind in ("meta", "board", "host")},
+        **machine,
         "cpus": listed("cpu"),
         "units": listed("unit"),
         "checks": [{"name": name, "verdict": result.verdict.value, "reason": result.reason,
@@ -45,4 +48,28 @@ def as_json(run: Run) -> dict[str, object]:
                       "evidence": [{"check": item.check, **_fields(item)} for item in records]}
                      for name, records in grouped_findings(run).items()],
         "handler_needs": handler_duties(run),
+    }
+
+
+def _row(row: Row) -> dict[str, object]:
+    logs: dict[str, list[int]] = {}
+    for index, value in enumerate(row.values):
+        if value:
+            logs.setdefault(value.text, []).append(index)
+    return {**row.key._asdict(), "method": row.method,
+            "values": [{"value": text, "logs": indexes} for text, indexes in logs.items()]}
+
+
+def comparison_as_json(comparison: Comparison, everything: bool) -> dict[str, object]:
+    """Logs are referred to by their place in "logs"."""
+    return {
+        "same": len(comparison.groups) == 1,
+        "logs": [{"source": member.source, "cpu": member.cpu, "platform": member.platform,
+                  "emulated": member.emulated, "verdict": VERDICTS[member.status],
+                  "notes": member.notes} for member in comparison.members],
+        "groups": comparison.groups,
+        "differences": [_row(row) for row in comparison.differences],
+        "remarks": [_row(row) for row in comparison.remarks
+                    if everything or row.method == "context"],
+        "not_compared": [asdict(gap) for gap in comparison.gaps],
     }

@@ -1,7 +1,6 @@
 """The main question: one PMI for every N instructions, and what a handler must do to get them."""
 from .. import knowledge
 from ..log import cpulist
-from ..log.histogram import summarise
 from ..log.model import Record, Run, Verdict
 from .document import Block, Cell, Section, Span, Table
 
@@ -37,20 +36,15 @@ def _ledger_table(records: list[Record]) -> Table:
     return Table(rows, ["N", *(f"PMIs {DELIVERY_NAMES.get(name, name)}" for name in deliveries)])
 
 
+def _worst(records: list[Record], key: str) -> int:
+    return max(record.number(f"{key}_max") or record.number(key) or 0 for record in records)
+
+
 def _spreads(run: Run) -> list[Block]:
-    blocks: list[Block] = []
-    for check, name in (("pmi_skid", "Skid"), ("pmi_latency", "Latency")):
-        histograms = [record for record in run.select("histogram", check) if record.bins]
-        if histograms:
-            figures = [summarise(record.bins) for record in histograms]
-            median, top = (max(figure[key] for figure in figures) for key in ("median", "max"))
-            blocks.append(f"{name} in {histograms[0].text('unit')}: median {bin_range(median)}, "
-                          f"largest {bin_range(top)}.")
-    return blocks
-
-
-def bin_range(low: int) -> str:
-    return str(low) if low < 2 else f"{low:,}-{2 * low - 1:,}"
+    return [f"{name} in {records[0].text('unit')}: median {_worst(records, 'median'):,}, "
+            f"largest {_worst(records, 'largest'):,}."
+            for check, name in (("pmi_skid", "Skid"), ("pmi_latency", "Latency"))
+            if (records := [item for item in run.select("histogram", check) if "median" in item])]
 
 
 def ledger(run: Run) -> Section:

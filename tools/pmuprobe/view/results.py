@@ -8,8 +8,8 @@ from .verdict import TONES
 
 MOST_LINES_FOR_A_CHECK = 3
 SEVERITIES: dict[str, tuple[str, Tone]] = {
-    "fail": ("Fault", "bad"), "known": ("Known erratum", "warn"),
-    "observation": ("Harmless trait", "plain"), "undecided": ("Finding", "warn"),
+    "fail": ("Fault", "bad"), "undecided": ("Finding", "warn"), "known": ("Known erratum", "warn"),
+    "observation": ("Harmless trait", "plain"),
 }
 
 
@@ -70,7 +70,7 @@ def grouped_findings(run: Run) -> dict[str, list[Record]]:
     groups: dict[str, list[Record]] = {}
     for record in run.findings:
         groups.setdefault(record.text("id"), []).append(record)
-    order = ["fail", "undecided", "known", "observation"]
+    order = list(SEVERITIES)
     return dict(sorted(groups.items(), key=lambda item: order.index(severity(run, item[1]))))
 
 

@@ -1,11 +1,13 @@
 """What `run` and `show` say about one log."""
+from collections.abc import Sequence
+
 from ..log.model import Run
 from . import ibs, interrupts, machine, results, virtual
 from .document import Section
 from .verdict import verdict
 
 
-def details(run: Run) -> list[Section]:
+def details(run: Run, findings: Sequence[Section] = ()) -> list[Section]:
     return [
         machine.identity(run),
         machine.units(run),
@@ -14,7 +16,7 @@ def details(run: Run) -> list[Section]:
         ibs.sweep(run),
         results.skipped(run),
         results.failures(run),
-        *results.findings(run),
+        *findings,
         virtual.missing_pmu(run),
         virtual.host_causes(run),
     ]
@@ -22,4 +24,4 @@ def details(run: Run) -> list[Section]:
 
 def summary(run: Run) -> list[Section]:
     """The verdict comes last, where a terminal leaves it in sight."""
-    return [*details(run), verdict(run)]
+    return [*details(run, results.findings(run)), verdict(run)]

@@ -1,0 +1,1 @@
+"""Which logs behave alike, and where the others differ. docs/comparing.md gives the rule."""
