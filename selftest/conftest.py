@@ -3,6 +3,7 @@ import fcntl
 import hashlib
 import json
 import os
+import signal
 import subprocess
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from pmuprobe import cli
 from pmuprobe.log.parser import load
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -38,6 +40,29 @@ class Boot:
 def pmuprobe():
     """pmuprobe(*arguments) runs the tool and returns the CompletedProcess."""
     return run_pmuprobe
+
+
+@pytest.fixture
+def tool(capsys, monkeypatch, tmp_path):
+    """tool(*arguments) runs a command in this process and in tmp_path, which is much quicker.
+
+    Each keyword is a file to write first: a_log="..." gives a.log.
+    """
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def run_in_process(*arguments, **files):
+        for name, content in files.items():
+            Path(name.replace("_", ".")).write_bytes(
+                content.encode() if isinstance(content, str) else content)
+        try:
+            status = cli.main(list(map(str, arguments)))
+        except SystemExit as usage:
+            status = usage.code
+        return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
+
+    return run_in_process
 
 
 @pytest.fixture(scope="session")

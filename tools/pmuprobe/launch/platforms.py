@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import emulator
+from .. import emulator, images
 from ..errors import UserError
 from ..paths import artifact
 from . import host, qemu
@@ -84,8 +84,6 @@ def uefi_arguments(workdir: Path) -> list[str]:
 
 def _iso_arguments(request: BootRequest, chosen: Plan, options: list[str],
                    workdir: Path) -> list[str]:
-    from .. import images
-
     image = workdir / "pmuprobe.iso"
     images.with_options(artifact("pmuprobe.iso"), options, image)
     return [

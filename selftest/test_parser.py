@@ -1,0 +1,178 @@
+"""The parser: logs as people save them read as the clean log, and damaged ones never pass."""
+import random
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from made_logs import check, flat, make_log, read, seal
+from pmuprobe.errors import UserError
+from pmuprobe.log import cpulist
+from pmuprobe.text import SIZE_LIMIT
+
+LOG = make_log(check("a", verdict="skip", reason="no #1 here"),
+               check("b", verdict="known", reason="erratum 1215"))
+FAILING = make_log(check("pmi_automask", verdict="fail"))
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+
+
+def prefixed(prefix, text=LOG):
+    return "".join(f"{prefix(number)}{line}\n" for number, line in enumerate(text.splitlines()))
+
+
+def status(data):
+    try:
+        return read(data).status
+    except UserError:
+        return 2
+
+
+def test_values_are_typed_and_unquoted():
+    run = read(make_log(check("x", r'data cpus=0-1,3 n=-5 h=0x1f w=word q="a \"b\" c=\\" e=""')))
+    record, = run.data("x")
+    assert [record[key] for key in "nhwqe"] == [-5, 31, "word", 'a "b" c=\\', ""]
+    assert record.cpus == (0, 1, 3)
+    assert run.first("histogram").bins == {8: 90, 16: 9, 512: 1}
+
+
+@pytest.mark.parametrize("verdict, expected",
+                         [("pass", 0), ("known", 0), ("skip", 0), ("fail", 1), ("error", 1)])
+def test_verdicts(verdict, expected):
+    run = read(make_log(check("x", verdict=verdict, reason="why")))
+    assert (run.results["x"].verdict, run.status) == (verdict, expected)
+
+
+def test_a_run_whose_chosen_checks_all_skip_fails():
+    skipped = check("ibs_op", verdict="skip", reason="no IBS")
+    assert read(make_log(skipped, options="only=ibs_*")).status == 1
+    assert read(make_log(skipped, options="only=ibs_*,pmi_skid")).status == 0
+
+
+SAVED = {
+    "crlf": LOG.replace("\n", "\r\n"),
+    "cr": LOG.replace("\n", "\r"),
+    "cr cr lf": LOG.replace("\n", "\r\r\n"),
+    "byte-order mark": "\ufeff" + LOG,
+    "utf-16": LOG.replace("\n", "\r\n").encode("utf-16"),
+    "no last newline": LOG.rstrip(),
+    "padded": LOG.replace("\n", "   \n"),
+    "firmware": b"\x1b[2J\x1b[01;01H\xff\xfeBdsDxe\r\n\x1b[0mGRUB" + LOG.encode() + b"\0reboot\n",
+    "colours": prefixed(lambda _: "\x1b[32m").replace("\n", "\x1b[0m\x1b[K\n"),
+    "dmesg times": prefixed(lambda n: f"[{n ** 3:4}.{n:06}] "),
+    "shrinking prefix": prefixed(lambda n: f"{10 ** 6 // 10 ** n} ", LOG),
+    "github": prefixed(lambda n: f"2026-01-02T03:04:{n:02}.1234567Z "),
+    "compose": prefixed(lambda _: "vm#1  | "),
+    "kselftest": prefixed(lambda _: "# "),
+    "quoted in mail": prefixed(lambda _: "> "),
+    "interleaved": LOG.replace("ok 2 ", "qemu: warning: something\nok 2 "),
+    "earlier boots": FAILING + FAILING[:300] + "\nSeaBIOS\n" + LOG,
+    "another suite after": LOG + "TAP version 13\n1..1\nnot ok 1 other\n",
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_saved_forms_read_as_the_clean_log(form):
+    run = read(SAVED[form])
+    assert (run.lines, run.status) == (tuple(LOG.splitlines()), 0)
+
+
+def test_a_prefix_does_not_hide_a_failure():
+    assert read(prefixed(lambda n: f"{10 ** 9 // 10 ** n} ", FAILING)).status == 1
+
+
+def test_the_last_boot_counts_and_the_tool_says_so(tool):
+    done = tool("check", "a.log", a_log=LOG + FAILING)
+    assert done.returncode == 1
+    assert "holds 2 boots; the last one counts" in flat(done.stdout)
+
+
+def test_a_last_boot_that_is_cut_or_headless_is_not_replaced_by_an_earlier_one():
+    assert status(LOG + "TAP version 13\n") == 2
+    assert status(LOG + FAILING.replace("TAP version", "TAP versi")) == 2
+
+
+def test_unknown_keys_and_records_are_ignored():
+    lines = LOG.splitlines()[:-1]
+    lines[3:3] = ["# future thing=1", "# a plain remark"]
+    assert status(seal(lines)) == status(prefixed(lambda _: "12:00 ", seal(lines))) == 0
+
+
+def test_a_newer_format_is_refused():
+    with pytest.raises(UserError, match="format 2"):
+        read(seal(LOG.replace("format=1", "format=2").splitlines()[:-1]))
+
+
+def test_no_cut_passes():
+    assert {status(LOG[:length]) for length in range(len(LOG) - 1)} == {2}
+
+
+def test_no_lost_or_doubled_line_passes():
+    lines = LOG.splitlines(keepends=True)
+    assert {status("".join(lines[:n] + lines[n + 1:])) for n in range(len(lines))} == {2}
+    assert {status("".join(lines[:n + 1] + lines[n:])) for n in range(1, len(lines))} == {2}
+
+
+def test_no_changed_digit_passes():
+    assert {status(f"{LOG[:digit.start()]}{(int(digit[0]) + 1) % 10}{LOG[digit.end():]}")
+            for digit in re.finditer("[0-9]", LOG)} == {2}
+
+
+def test_a_sealed_log_must_follow_its_plan():
+    assert status(seal([line for line in LOG.splitlines()[:-1] if line != "ok 2 core_works"])) == 2
+
+
+@seeded
+@given(st.text(st.sampled_from("0123456789:.-TZ[]|<> \tabc"), max_size=40),
+       st.sampled_from(["\n", "\r\n", "\r"]), st.binary(max_size=200), st.binary(max_size=200))
+def test_any_prefix_and_surroundings(prefix, ending, before, after):
+    middle = prefixed(lambda _: f"{prefix} ").replace("\n", ending).encode()
+    assert read(before + b"\n" + middle + after).lines == tuple(LOG.splitlines())
+
+
+@seeded
+@given(st.lists(st.tuples(st.integers(0, len(LOG) - 1), st.binary(max_size=3)), max_size=6))
+def test_garbling_passes_only_if_the_log_is_intact(edits):
+    data = bytearray(LOG.encode())
+    for place, junk in edits:
+        data[place:place + 1] = junk
+    if status(bytes(data)) != 2:
+        assert read(bytes(data)).lines[:-1] == tuple(LOG.splitlines()[:-1])
+
+
+@seeded
+@given(st.sets(st.integers(0, 1023), max_size=40))
+def test_cpu_lists_round_trip(cpus):
+    spelt = cpulist.spell(sum(1 << cpu for cpu in cpus))
+    assert cpulist.members(cpulist.parse(spelt)) == tuple(sorted(cpus))
+
+
+def test_no_command_trips_over_odd_values(tool):
+    """Sealed again, so that the odd values reach every view."""
+    odd = ["", "0", "-1", "9" * 30, "0x", '"', '"\\', "9999-0", "1:", "\u202e", "[red]"]
+    generator = random.Random(1)
+    for _ in range(25):
+        text = re.sub(r"(?<!format)=\S+", lambda match: f"={generator.choice(odd)}"
+                      if generator.random() < 0.2 else match[0], LOG)
+        log = seal(text.splitlines()[:-1])
+        for command in (["show", "--all"], ["show", "--json"], ["check", "--junit", "j.xml"],
+                        ["diff", "b.log"]):
+            assert tool(*command, "a.log", a_log=log, b_log=LOG).returncode in (0, 1)
+
+
+def test_standard_input(pmuprobe):
+    assert pmuprobe("check", "-", input=FAILING).returncode == 1
+
+
+def test_input_past_the_limit_is_refused(tool, tmp_path):
+    with open(tmp_path / "huge.log", "wb") as file:
+        file.truncate(SIZE_LIMIT * 100)
+    done = tool("show", "huge.log")
+    assert (done.returncode, "limit of 32 MiB" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("name, cause", [("missing.log", "No such file"), (".", "directory"),
+                                         ("empty.log", "holds no pmuprobe log")])
+def test_unreadable_logs_name_the_cause(tool, name, cause):
+    done = tool("show", name, empty_log="")
+    assert (done.returncode, cause in done.stderr) == (2, True)

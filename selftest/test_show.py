@@ -1,0 +1,146 @@
+"""`show`: the verdict, the advice, and text from a log staying text."""
+import json
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+
+from conftest import ROOT
+from made_logs import check, flat, ledger, make_log
+from pmuprobe import knowledge
+
+FAULTY = check("pmi_automask", 'failed what="LVTPC masked on entry" expected=0 observed=1',
+               "finding id=kvm-lvtpc-masked-on-amd masked=1 interrupts=1", verdict="fail")
+
+
+@pytest.fixture
+def show(tool):
+    return lambda *changes, **settings: flat(
+        tool("show", "a.log", a_log=make_log(*changes, **settings)).stdout)
+
+
+def test_a_pass_ends_with_its_verdict(tool):
+    done = tool("show", "a.log", a_log=make_log())
+    assert done.returncode == 0
+    assert done.stdout.splitlines()[-2].startswith("PASS: ")
+    assert "One PMI for every N instructions: yes, on every CPU" in done.stdout
+    assert "emulated" not in done.stdout.lower()
+
+
+def test_an_emulated_run_says_so(show):
+    assert "PASS (emulated)" in show(platform="emulated")
+
+
+def test_one_cpu_that_loses_pmis_is_named(show):
+    lossy = ledger(delivered=90, lost=10).replace("data", "data cpus=3")
+    text = show(check("pmi_every_n", ledger().replace("data", "data cpus=0-2"), lossy,
+                      verdict="fail"))
+    assert "instructions: NO" in text and "90 of 100, 10 lost on CPU 3" in text
+
+
+def test_handler_rules_follow_the_measurement(show):
+    assert ("a handler must: reload the counter, unmask LVTPC, send EOI (for a fixed vector)."
+            in show(vendor="intel"))
+    assert "It need not: unmask LVTPC." in show(vendor="amd")
+
+
+def test_the_users_own_mistakes_are_suggested_only_on_a_pass(show):
+    assert "0x005300C0" in show()
+    assert "0x005300C0" not in show(FAULTY)
+
+
+def test_a_finding_has_evidence_cause_and_remedy(show):
+    text = show(FAULTY)
+    fault = knowledge.fault("kvm-lvtpc-masked-on-amd")
+    for part in ("Fault: kvm-lvtpc-masked-on-amd", "masked=1 interrupts=1", fault.cause,
+                 fault.remedy, "expected 0, observed 1", "FAIL: the machine failed pmi_automask"):
+        assert part in text
+
+
+def test_look_alikes_and_unknown_findings(show):
+    text = show(check("x", "finding id=firmware-owns-counters", "finding id=brand-new size=3"))
+    assert "Harmless trait: firmware-owns-counters" in text and "Power off and boot again" in text
+    assert "brand-new" in text and "size=3" in text
+
+
+def test_every_finding_of_the_kernel_is_explained():
+    sources = "".join(path.read_text() for path in ROOT.glob("tests/*.c"))
+    calls = re.findall(r"\bfinding\([^;]*;", sources)
+    named = {name for call in calls for name in re.findall(r'"([a-z0-9]+(?:-[a-z0-9]+)+)"', call)}
+    assert named and named <= set(knowledge.faults())
+
+
+def test_every_field_fault_is_explained(shared):
+    assert set(re.findall(r"^### (\S+)", (shared / "field-faults.md").read_text(), re.M)) == \
+        set(knowledge.faults())
+
+
+@pytest.mark.parametrize("state, word",
+                         [("absent", "hidden"), ("stuck", "stuck"), ("faulting", "faulting")])
+def test_a_vm_without_events_gets_the_whole_answer(show, state, word):
+    text = show(state=state, hypervisor="vmware")
+    assert f"guest of VMware, and its PMU is {word}" in text
+    settings = ["vpmc.enable", "pmu=on", "<pmu state='on'/>", "oVirt", "vpmu=on", "Set-VMProcessor"]
+    assert all(setting in text for setting in settings)
+    assert text.index("vpmc.enable") < text.index("pmu=on")
+    assert ("Opteron" in text) == (state != "faulting")
+
+
+@pytest.mark.parametrize("fact, state, cause", [
+    ("enable_pmu=0", "absent", "enable_pmu=0, so no guest"),
+    ("enable_pmu=0 hybrid=1", "absent", "host has a hybrid CPU"),
+    ("nmi_watchdog=1", "working", "kernel.nmi_watchdog=0")])
+def test_the_hosts_own_causes(show, fact, state, cause):
+    assert cause in show(state=state, hypervisor="kvm", head=[f'# host cpu="H" {fact}'])
+    assert cause not in show(state=state, hypervisor="kvm", head=['# host cpu="H" enable_pmu=1'])
+
+
+@pytest.mark.parametrize("conclusion, unknown, words", [
+    ("reproduced", 7, "Reproduced: 7 NMIs with no source in 1,200 sleeps. None came when busy"),
+    ("not_reproduced", 0, "not reproduced in 1,200 sleeps"),
+    ("inconclusive", 0, "inconclusive")])
+def test_the_ibs_sweep(show, conclusion, unknown, words):
+    row = "data source=ibs idle={} period=4096 active_cpus=4 sleeps=600 samples=500 unknown={}"
+    text = show(check("ibs_unknown_nmi", row.format("busy", 0), row.format("deep", unknown),
+                      f"data conclusion={conclusion} sleeps=1200 unknown={unknown}"))
+    assert f"IBS 4096 4 0 / 500 {unknown} / 500" in text and words in text
+    assert "not affected" not in text
+
+
+def test_a_cut_log_shows_what_it_has_and_what_was_running(tool):
+    log = make_log()
+    done = tool("show", "a.log", a_log=log[:log.index("# data check=pmi_automask")])
+    assert done.returncode == 2
+    for part in ("100 of 100", "NO VERDICT", "after 4 of 6 checks", "running: pmi_automask"):
+        assert part in flat(done.stdout)
+
+
+def test_json(tool):
+    done = tool("show", "--json", "a.log", a_log=make_log(FAULTY, meta="commit=0012345"))
+    shown = json.loads(done.stdout)
+    assert (done.returncode, shown["verdict"], shown["meta"]["commit"]) == (1, "fail", "0012345")
+    assert shown["findings"][0]["severity"] == "fail"
+    assert shown["checks"][2]["data"][0]["delivered"] == 100
+
+
+def test_a_pipe_gets_80_plain_columns_and_the_logs_text_as_text(tool):
+    log = make_log(FAULTY, check("x", "finding id=" + "y" * 200), state="stuck", hypervisor="kvm",
+                   brand="[red]A[/red] :smile: \x1b]0;title\x07\x9b31m\u202e")
+    output = tool("show", "--all", "a.log", a_log=log).stdout
+    assert "[red]A[/red] :smile:" in output
+    assert all(line.isprintable() and len(line) <= 80 for line in output.split("\n"))
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_a_terminal_gets_colour_unless_no_color(tmp_path, no_color):
+    (tmp_path / "a.log").write_text(make_log(state="absent", without=["pmi_every_n"]))
+    ours, theirs = pty.openpty()
+    environment = {"TERM": "xterm"} | ({"NO_COLOR": "1"} if no_color else {})
+    subprocess.run([ROOT / "pmuprobe", "check", tmp_path / "a.log"], stdout=theirs,
+                   env=environment, timeout=60)
+    output = os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert b"FAIL" in output and (b"\x1b" in output) == (not no_color)
