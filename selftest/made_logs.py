@@ -76,7 +76,7 @@ def make_log(*changes, vendor="amd", state="working", cpus=4, platform="kvm", hy
             owner = "" if kind == "unit" else f"check={name} "
             where = "" if fields.startswith("cpus=") else f"cpus={everyone} "
             lines.append(f"# {kind} {owner}{where}{fields}")
-        lines.append(TAP[verdict].format(f"{number} {name}", reason))
+        lines.append(TAP[verdict].format(f"{number} {name}", reason).strip())
     return seal(lines)
 
 
