@@ -1,0 +1,26 @@
+# The emulated PMU, which QEMU runs as its firmware. It shares only lib/ with the kernel.
+EMULATOR_C := $(sort $(wildcard tools/emulator/*/*.c))
+EMULATOR_SOURCES := $(EMULATOR_C) $(wildcard tools/emulator/*/*.S) lib/format.c
+EMULATOR_FLAGS := -std=gnu11 -I. -ffreestanding -mgeneral-regs-only -mno-red-zone
+# Each VM exit empties QEMU's caches, so its cost follows the number of jumps and pages on its way:
+# hence one optimised whole, and no REP strings, which -icount runs a byte at a time.
+EMULATOR_CODE := -O2 -g -flto -fno-pie -fno-stack-protector -fcf-protection=none \
+	-fno-strict-aliasing -fno-asynchronous-unwind-tables -mstringop-strategy=unrolled_loop
+EMULATOR_OBJECTS := $(EMULATOR_SOURCES:%=$(BUILD)/emulator/%.o) $(BUILD)/emulator/lib/string.c.o
+
+# The compiler may call these after it has optimised the whole.
+$(BUILD)/emulator/lib/string.c.o: EMULATOR_CODE += -fno-lto
+
+$(BUILD)/emulator/%.o: % mk/emulator.mk
+	@mkdir -p $(@D)
+	$(CC) $(EMULATOR_FLAGS) $(EMULATOR_CODE) $(WARNINGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/emulator.elf: $(EMULATOR_OBJECTS) tools/emulator/linker.ld
+	$(CC) $(EMULATOR_FLAGS) $(EMULATOR_CODE) $(WARNINGS) -flto-partition=one -nostdlib -static \
+		-no-pie -T tools/emulator/linker.ld -Wl,--build-id=none,--no-warn-rwx-segments \
+		-o $@ $(EMULATOR_OBJECTS)
+
+all: $(BUILD)/emulator.elf
+
+-include $(EMULATOR_OBJECTS:.o=.d)
+$(eval $(call lint_c,emulator,$(EMULATOR_C),$(EMULATOR_FLAGS)))

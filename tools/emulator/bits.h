@@ -1,0 +1,43 @@
+/* Bit and range helpers for both halves of the emulator. */
+#pragma once
+
+#include "lib/types.h"
+
+#define NEVER		UINT64_MAX
+#define BITS(high, low) ((UINT64_MAX >> (63 - (high))) & (UINT64_MAX << (low)))
+
+/* The value of the field that `mask` covers. */
+static inline uint64_t field(uint64_t value, uint64_t mask)
+{
+	return (value & mask) >> __builtin_ctzll(mask);
+}
+
+static inline uint64_t with_field(uint64_t value, uint64_t mask, uint64_t content)
+{
+	return (value & ~mask) | ((content << __builtin_ctzll(mask)) & mask);
+}
+
+static inline uint64_t low_bits(uint64_t count)
+{
+	return count >= 64 ? UINT64_MAX : BIT(count) - 1;
+}
+
+static inline uint64_t least(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t most(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+static inline void lower(uint64_t *bound, uint64_t value)
+{
+	*bound = least(*bound, value);
+}
+
+static inline bool within(uint64_t value, uint64_t first, uint64_t count)
+{
+	return value - first < count;
+}

@@ -1,0 +1,15 @@
+/* Code and data keep to their own pages: QEMU slows every write to a page that holds code. */
+ENTRY(reset_vector)
+PHDRS { image PT_LOAD; rom PT_LOAD; }
+SECTIONS {
+	. = 0x100000;
+	.text : { *(.text.hot .text.hot.*) *(.text .text.*) } :image
+	. = ALIGN(4096);
+	.rodata : { *(.rodata .rodata.*) }
+	faults : { KEEP(*(faults)) }
+	.data : { *(.data .data.*) }
+	.bss : { *(.bss .bss.*) *(COMMON) }
+	ASSERT(. <= 0x4000000, "the emulator overlaps its configuration")
+	.rom 0xffff0000 : { KEEP(*(.rom)) } :rom
+	/DISCARD/ : { *(.note.*) *(.eh_frame) *(.comment) }
+}

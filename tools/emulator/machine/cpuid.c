@@ -1,0 +1,130 @@
+/* CPUID: the identity's leaves, less the instructions that QEMU cannot run, with this CPU's IDs. */
+#include "tools/emulator/machine/exits.h"
+#include "tools/emulator/machine/host.h"
+
+#define CPUID_LENGTH 2
+
+#define LEAF_FEATURES		   0x1
+#define LEAF_STRUCTURED_FEATURES   0x7
+#define LEAF_TOPOLOGY		   0xb
+#define LEAF_XSAVE		   0xd
+#define LEAF_TOPOLOGY_V2	   0x1f
+#define LEAF_HYPERVISOR		   0x40000000
+#define LEAF_EXTENDED_FEATURES	   0x80000001
+#define LEAF_ADDRESS_SIZES	   0x80000008
+#define LEAF_AMD_TOPOLOGY	   0x8000001e
+#define LEAF_AMD_EXTENDED_TOPOLOGY 0x80000026
+#define LEAF_RANGE		   BITS(31, 28)
+
+#define INITIAL_APIC_ID	 BITS(31, 24)
+#define FEATURE_OSXSAVE	 BIT(27)
+#define FEATURE_SVM	 BIT(2)
+#define AMD_CORE_ID	 BITS(7, 0)
+#define TOPOLOGY_SUBLEAF BITS(7, 0)
+
+/* Bits that the emulator backs itself, or that name no instruction; QEMU decides on the rest. */
+static const struct {
+	uint32_t leaf, subleaf;
+	struct cpuid_values kept;
+} feature_leaves[] = {
+	/* PDCM, x2APIC, TSC deadline, hypervisor; HTT */
+	{LEAF_FEATURES, 0, {~0U, ~0U, BIT(15) | BIT(21) | BIT(24) | BIT(31), BIT(28)}},
+	/* TSX_FORCE_ABORT, hybrid */
+	{LEAF_STRUCTURED_FEATURES, 0, {~0U, 0, 0, BIT(13) | BIT(15)}},
+	/* leaf 0x23 */
+	{LEAF_STRUCTURED_FEATURES, 1, {BIT(8), 0, 0, 0}},
+	/* CmpLegacy, ExtApicSpace, IBS, topology, PerfCtrExtCore, NB and LLC */
+	{LEAF_EXTENDED_FEATURES,
+	 0,
+	 {~0U, ~0U, BIT(1) | BIT(3) | BIT(10) | BITS(24, 22) | BIT(28), 0}},
+	/* IRPERF */
+	{LEAF_ADDRESS_SIZES, 0, {~0U, BIT(1), ~0U, 0}},
+};
+
+static struct cpuid_values look_up(const struct core_type *type, uint32_t leaf, uint32_t subleaf)
+{
+	for (const struct cpuid_leaf *at = type->leaves; at < type->leaves + type->leaf_count; at++)
+		if (at->leaf == leaf && (at->subleaf == subleaf || at->subleaf == ANY_SUBLEAF))
+			return at->values;
+	return (struct cpuid_values){0};
+}
+
+static bool is_beyond_range(const struct core_type *type, uint32_t leaf)
+{
+	uint32_t first = leaf & LEAF_RANGE;
+
+	if (first == LEAF_HYPERVISOR && has(&type->spec, HAS_HYPERVISOR))
+		return false;
+	return leaf > look_up(type, first, 0).eax;
+}
+
+static void keep_what_runs(uint32_t leaf, uint32_t subleaf, struct cpuid_values *values)
+{
+	for (unsigned i = 0; i < ARRAY_SIZE(feature_leaves); i++) {
+		const struct cpuid_values *kept = &feature_leaves[i].kept;
+
+		if (feature_leaves[i].leaf != leaf ||
+		    (leaf == LEAF_STRUCTURED_FEATURES && feature_leaves[i].subleaf != subleaf))
+			continue;
+		struct cpuid_values host = host_cpuid(leaf, subleaf);
+
+		values->eax &= host.eax | kept->eax;
+		values->ebx &= host.ebx | kept->ebx;
+		values->ecx &= host.ecx | kept->ecx;
+		values->edx &= host.edx | kept->edx;
+	}
+}
+
+static void personalise(const struct vcpu *cpu, uint32_t leaf, uint32_t subleaf,
+			struct cpuid_values *values)
+{
+	switch (leaf) {
+	case LEAF_FEATURES:
+		values->ebx = with_field(values->ebx, INITIAL_APIC_ID, cpu->lapic.id);
+		values->ecx = with_field(values->ecx, FEATURE_OSXSAVE,
+					 field(cpu->vmcb->cr4, CR4_OSXSAVE));
+		break;
+	case LEAF_XSAVE:
+		*values = host_cpuid(leaf, subleaf);
+		break;
+	case LEAF_TOPOLOGY:
+	case LEAF_TOPOLOGY_V2:
+	case LEAF_AMD_EXTENDED_TOPOLOGY:
+		if (!look_up(cpu->type, leaf, 0).ebx)
+			break;
+		values->ecx = with_field(values->ecx, TOPOLOGY_SUBLEAF, subleaf);
+		values->edx = cpu->lapic.id;
+		break;
+	case LEAF_EXTENDED_FEATURES:
+		values->ecx &= ~FEATURE_SVM;
+		break;
+	case LEAF_AMD_TOPOLOGY:
+		values->eax = cpu->lapic.id;
+		values->ebx = with_field(values->ebx, AMD_CORE_ID, cpu->core);
+		break;
+	default:
+		break;
+	}
+}
+
+void emulate_cpuid(struct vcpu *cpu)
+{
+	uint32_t leaf = cpu->gprs[RAX], subleaf = cpu->gprs[RCX];
+	struct cpuid_values values = {0};
+	bool beyond = is_beyond_range(cpu->type, leaf);
+
+	/* Beyond its range Intel repeats the highest basic leaf, and AMD gives zeros. */
+	if (!beyond || !has(&cpu->type->spec, HAS_AMD)) {
+		if (beyond)
+			leaf = look_up(cpu->type, 0, 0).eax;
+		values = look_up(cpu->type, leaf, subleaf);
+		keep_what_runs(leaf, subleaf, &values);
+		personalise(cpu, leaf, subleaf, &values);
+		pmu_edit_cpuid(&cpu->pmu, leaf, &values);
+	}
+	cpu->gprs[RAX] = values.eax;
+	cpu->gprs[RBX] = values.ebx;
+	cpu->gprs[RCX] = values.ecx;
+	cpu->gprs[RDX] = values.edx;
+	vcpu_complete_trapped(cpu, CPUID_LENGTH, COST_CPUID, TRAPPED_CPUID);
+}

@@ -1,0 +1,83 @@
+#include "tools/emulator/machine/exits.h"
+
+#include "tools/emulator/machine/interrupts.h"
+#include "tools/emulator/machine/memory.h"
+#include "tools/emulator/machine/outcome.h"
+#include "tools/emulator/machine/sleep.h"
+
+#define OPCODE_RDPMC (MAP_0F + 0x33)
+
+static void reflect_exception(struct vcpu *cpu, unsigned vector)
+{
+	struct instruction instruction;
+
+	/* QEMU tests CR4.PCE before the intercept, but a fault may want to ignore it. */
+	if (vector == VECTOR_GP && guest_decode(cpu, cpu->vmcb->rip, &instruction) &&
+	    instruction.opcode == OPCODE_RDPMC) {
+		emulate_rdpmc(cpu, true);
+		return;
+	}
+	if (vector == VECTOR_PF)
+		cpu->vmcb->cr2 = cpu->vmcb->exit_info_2;
+	deliver_exception(cpu, vector, cpu->vmcb->exit_info_1);
+}
+
+/* RDTSC is intercepted only to learn that a wait loop reads the clock; then it runs as usual. */
+void handle_exit(struct vcpu *cpu)
+{
+	const struct vmcb *vmcb = cpu->vmcb;
+
+	switch (vmcb->exit_code) {
+	case EXIT_NMI:
+	case EXIT_VINTR:
+		break;
+	case EXIT_MSR:
+		emulate_msr(cpu, vmcb->exit_info_1);
+		break;
+	case EXIT_RDPMC:
+		emulate_rdpmc(cpu, false);
+		break;
+	case EXIT_NESTED_FAULT:
+		emulate_mmio(cpu, vmcb->exit_info_2);
+		break;
+	case EXIT_IRET:
+		emulate_iret(cpu);
+		break;
+	case EXIT_SWINT:
+		emulate_software_interrupt(cpu);
+		break;
+	case EXIT_CPUID:
+		emulate_cpuid(cpu);
+		break;
+	case EXIT_IO:
+		emulate_port(cpu);
+		break;
+	case EXIT_PAUSE:
+		emulate_pause(cpu);
+		break;
+	case EXIT_RDTSC:
+		spin_note_clock_read(&cpu->spin);
+		break;
+	case EXIT_HLT:
+		vcpu_complete(cpu, 1, COST_SIMPLE);
+		sleep_begin(cpu, SLEEP_HLT, false);
+		break;
+	case EXIT_MONITOR:
+		emulate_monitor(cpu);
+		break;
+	case EXIT_MWAIT:
+		emulate_mwait(cpu);
+		break;
+	case EXIT_EXCEPTION ... EXIT_INTR - 1:
+		reflect_exception(cpu, vmcb->exit_code - EXIT_EXCEPTION);
+		break;
+	case EXIT_VMRUN ... EXIT_SKINIT:
+		deliver_exception(cpu, VECTOR_UD, 0);
+		break;
+	case EXIT_SHUTDOWN:
+		end_fatally("triple fault on CPU %u at %#lx", cpu->index, vmcb->rip);
+	default:
+		end_fatally("CPU %u is in a state that cannot run, at %#lx (SVM exit %#lx)",
+			    cpu->index, vmcb->rip, vmcb->exit_code);
+	}
+}

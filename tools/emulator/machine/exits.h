@@ -1,0 +1,21 @@
+/* The instructions that the emulator carries out for the guest. */
+#pragma once
+
+#include "tools/emulator/machine/vcpu.h"
+
+void handle_exit(struct vcpu *cpu);
+
+void emulate_cpuid(struct vcpu *cpu);
+
+void msrs_start(void);
+void emulate_msr(struct vcpu *cpu, bool write);
+void emulate_rdpmc(struct vcpu *cpu, bool unprivileged);
+
+void ports_start(void);
+void emulate_port(struct vcpu *cpu);
+
+void emulate_mmio(struct vcpu *cpu, uint64_t address);
+
+/* A write to the local APIC, with what it sets off. False where x2APIC mode raises #GP. */
+bool apic_write(struct vcpu *cpu, unsigned reg, uint64_t value);
+bool apic_read(struct vcpu *cpu, unsigned reg, uint64_t *value);

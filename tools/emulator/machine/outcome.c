@@ -1,0 +1,73 @@
+#include "tools/emulator/machine/outcome.h"
+
+#include "lib/format.h"
+#include "tools/emulator/machine/host.h"
+#include "tools/emulator/machine/vcpu.h"
+
+#define PORT_DEBUG_CONSOLE 0xe9
+#define FATAL_STATUS	   0x3f
+
+struct statistics statistics;
+
+static void report_text(const char *text)
+{
+	while (*text)
+		host_out8(PORT_DEBUG_CONSOLE, *text++);
+}
+
+static void report_number(const char *key, uint64_t value)
+{
+	char line[64];
+
+	format(line, sizeof(line), "%s=%lu\n", key, value);
+	report_text(line);
+}
+
+static uint64_t slowest_clock(void)
+{
+	uint64_t clock = 0;
+
+	for_each_vcpu(cpu) clock = most(clock, clock_of(cpu));
+	return clock;
+}
+
+void outcome_note_cpu_started(void)
+{
+	statistics.startup_clock = slowest_clock();
+}
+
+static _Noreturn void end(uint32_t status)
+{
+	report_number("instructions", board.instructions - statistics.skipped_instructions);
+	report_number("skipped_instructions", statistics.skipped_instructions);
+	report_number("exits", statistics.exits);
+	report_number("clock", slowest_clock());
+	report_number("startup_clock", statistics.startup_clock);
+	report_number("tsc_hz", config->core_types[0].spec.tsc_hz);
+	for (unsigned i = 0; i < board.unmodelled_count; i++)
+		report_number("unmodelled", board.unmodelled[i]);
+	for (;;) {
+		host_out8(PORT_DEBUG_EXIT, status);
+		__asm__ volatile("hlt");
+	}
+}
+
+void end_by_guest(uint32_t status)
+{
+	report_number("status", status);
+	end(status);
+}
+
+void end_fatally(const char *pattern, ...)
+{
+	char reason[200];
+	va_list arguments;
+
+	va_start(arguments, pattern);
+	vformat(reason, sizeof(reason), pattern, arguments);
+	va_end(arguments);
+	report_text("fatal=");
+	report_text(reason);
+	report_text("\n");
+	end(FATAL_STATUS);
+}

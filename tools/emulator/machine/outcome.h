@@ -1,0 +1,18 @@
+/* The end of a run, and the report that tools/pmuprobe/emulator/outcome.py reads. */
+#pragma once
+
+#include "tools/emulator/bits.h"
+
+#define PORT_DEBUG_EXIT 0xf4
+
+extern struct statistics {
+	uint64_t exits;
+	uint64_t skipped_instructions;
+	uint64_t startup_clock;
+} statistics;
+
+void outcome_note_cpu_started(void);
+
+/* The guest wrote `status` to the debug-exit port, or powered off with status 0. */
+_Noreturn void end_by_guest(uint32_t status);
+_Noreturn void end_fatally(const char *pattern, ...) PRINTF_LIKE(1, 2);

@@ -1,0 +1,95 @@
+/* I/O ports. COM1 is QEMU's own and costs no exit; where there is no device, reads give all ones.
+ */
+#include "tools/emulator/machine/exits.h"
+#include "tools/emulator/machine/host.h"
+#include "tools/emulator/machine/outcome.h"
+#include "tools/emulator/machine/world.h"
+
+#define PORT_KEYBOARD_COMMAND 0x64
+#define PORT_COM1	      0x3f8
+#define UART_PORTS	      8
+#define PORT_FW_CFG_SELECT    0x510
+#define PORT_FW_CFG_DATA      0x511
+#define PORT_RESET_CONTROL    0xcf9
+
+#define KEYBOARD_RESET	 0xfe
+#define RESET_CPU	 BIT(2)
+#define PM1_SCI_ENABLE	 BIT(0)
+#define PM1_SLEEP_ENABLE BIT(13)
+#define PM_TIMER_HZ	 3579545
+#define PM_TIMER_BITS	 24
+#define FW_CFG_NB_CPUS	 0x05
+
+/* kvm-unit-tests asks QEMU's fw_cfg for the number of CPUs, of which QEMU knows only one. */
+static struct {
+	bool counts_cpus;
+	uint64_t unread;
+} fw_cfg;
+
+void ports_start(void)
+{
+	for (unsigned i = 0; i < UART_PORTS; i++)
+		world_pass_port(PORT_COM1 + i);
+}
+
+static uint32_t read_pm_timer(struct vcpu *cpu)
+{
+	uint64_t hz = cpu->type->spec.tsc_hz, now = clock_of(cpu);
+
+	spin_note_clock_read(&cpu->spin);
+	return (now / hz * PM_TIMER_HZ + now % hz * PM_TIMER_HZ / hz) & low_bits(PM_TIMER_BITS);
+}
+
+static uint8_t read_fw_cfg(void)
+{
+	uint8_t byte = fw_cfg.unread;
+
+	fw_cfg.unread >>= 8;
+	return fw_cfg.counts_cpus ? byte : host_in8(PORT_FW_CFG_DATA);
+}
+
+static uint32_t port_read(struct vcpu *cpu, uint16_t port)
+{
+	switch (port) {
+	case PORT_PM_TIMER:
+		return read_pm_timer(cpu);
+	case PORT_PM1_CONTROL:
+		return PM1_SCI_ENABLE;
+	case PORT_FW_CFG_DATA:
+		return read_fw_cfg();
+	default:
+		return UINT32_MAX;
+	}
+}
+
+static void port_write(struct vcpu *cpu, uint16_t port, uint32_t value)
+{
+	if (port == PORT_DEBUG_EXIT)
+		end_by_guest(value);
+	if (port == PORT_PM1_CONTROL && (value & PM1_SLEEP_ENABLE))
+		end_by_guest(0);
+	if ((port == PORT_RESET_CONTROL && (value & RESET_CPU)) ||
+	    (port == PORT_KEYBOARD_COMMAND && value == KEYBOARD_RESET))
+		end_fatally("CPU %u reset the machine at %#lx", cpu->index, cpu->vmcb->rip);
+	if (port == PORT_FW_CFG_SELECT) {
+		fw_cfg.counts_cpus = value == FW_CFG_NB_CPUS;
+		fw_cfg.unread = config->cpu_count;
+		host_out16(port, value);
+	}
+}
+
+void emulate_port(struct vcpu *cpu)
+{
+	uint64_t info = cpu->vmcb->exit_info_1, *rax = &cpu->gprs[RAX];
+	uint64_t mask = low_bits(8 * field(info, IO_SIZE));
+	uint16_t port = field(info, IO_PORT);
+
+	if (info & IO_STRING)
+		end_fatally("CPU %u at %#lx used INS or OUTS on port %#x, which is not emulated",
+			    cpu->index, cpu->vmcb->rip, port);
+	if (info & IO_IN)
+		*rax = (mask == UINT32_MAX ? 0 : *rax & ~mask) | (port_read(cpu, port) & mask);
+	else
+		port_write(cpu, port, *rax & mask);
+	vcpu_complete_trapped(cpu, cpu->vmcb->exit_info_2 - cpu->vmcb->rip, COST_PORT, TRAPPED_IO);
+}

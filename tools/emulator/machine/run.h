@@ -1,0 +1,8 @@
+/* One entry to the guest, and the exit that ends it. */
+#pragma once
+
+#include "tools/emulator/machine/vcpu.h"
+
+/* How much work may pass before the model or the APIC timer has something to do. */
+void vcpu_horizon(struct vcpu *cpu, struct work *limit);
+void run_once(struct vcpu *cpu, uint64_t most_ticks);

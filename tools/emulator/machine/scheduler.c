@@ -1,0 +1,91 @@
+#include "tools/emulator/machine/scheduler.h"
+
+#include "tools/emulator/machine/outcome.h"
+#include "tools/emulator/machine/run.h"
+#include "tools/emulator/machine/sleep.h"
+
+/* How far a CPU may get ahead of the others, in ticks. */
+#define QUANTUM UINT64_C(250000)
+/* Spinning CPUs come last, so that a barrier is polled once it has opened and not at each arrival.
+ */
+#define SPIN_HANDICAP (2 * QUANTUM)
+
+static uint64_t turn_end;
+
+static uint64_t rank_of(const struct vcpu *cpu)
+{
+	if (cpu->state == VCPU_RUNS)
+		return clock_of(cpu);
+	return cpu->state == VCPU_SPINS ? cpu->due + SPIN_HANDICAP : cpu->due;
+}
+
+void scheduler_wake(struct vcpu *cpu, uint64_t now)
+{
+	if (cpu->state == VCPU_AWAITS_SIPI)
+		return;
+	lower(&cpu->due, most(clock_of(cpu), now));
+	lower(&turn_end, now + QUANTUM);
+}
+
+/*
+ * Whatever a waiting CPU waits for may have been stored during a turn that began at `since`. It
+ * looks at that time, so that it is never late, and waiting adds nothing to the slowest clock.
+ */
+static void announce_progress(const struct vcpu *worker, uint64_t since)
+{
+	for_each_vcpu(cpu)
+	{
+		if (cpu->state == VCPU_SPINS && cpu != worker && !cpu->spin.saw_progress) {
+			cpu->spin.saw_progress = true;
+			scheduler_wake(cpu, since);
+		} else if (cpu->state == VCPU_SLEEPS && sleep_monitor_fired(cpu)) {
+			scheduler_wake(cpu, since);
+		}
+	}
+}
+
+static struct vcpu *next_turn(void)
+{
+	struct vcpu *first = NULL;
+	uint64_t first_rank = NEVER, second_rank = NEVER;
+
+	for_each_vcpu(cpu)
+	{
+		uint64_t rank = rank_of(cpu);
+
+		if (rank < first_rank) {
+			second_rank = first_rank;
+			first_rank = rank;
+			first = cpu;
+		} else {
+			lower(&second_rank, rank);
+		}
+	}
+	if (!first)
+		end_fatally("every CPU is halted with nothing to wake it; CPU 0 is at %#lx",
+			    vcpus->vmcb->rip);
+	turn_end = second_rank == NEVER ? NEVER : second_rank + QUANTUM;
+	return first;
+}
+
+void scheduler_run(void)
+{
+	for (;;) {
+		struct vcpu *cpu = next_turn();
+
+		if (cpu->state == VCPU_SPINS)
+			spin_resume(cpu);
+		else if (cpu->state == VCPU_SLEEPS)
+			sleep_resume(cpu);
+		if (cpu->state != VCPU_RUNS)
+			continue;
+
+		uint64_t began = clock_of(cpu), laps = cpu->spin.laps;
+
+		vcpu_make_current(cpu);
+		while (cpu->state == VCPU_RUNS && clock_of(cpu) < turn_end)
+			run_once(cpu, turn_end - clock_of(cpu));
+		if (cpu->state != VCPU_SPINS || !laps || cpu->spin.laps != laps + 1)
+			announce_progress(cpu, began);
+	}
+}

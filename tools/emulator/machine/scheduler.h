@@ -1,0 +1,8 @@
+/* Gives QEMU's CPU to the virtual CPU whose clock is furthest behind. */
+#pragma once
+
+#include "tools/emulator/machine/vcpu.h"
+
+_Noreturn void scheduler_run(void);
+/* Another CPU has sent this one something, at `now` on the sender's clock. */
+void scheduler_wake(struct vcpu *cpu, uint64_t now);

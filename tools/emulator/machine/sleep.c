@@ -1,0 +1,72 @@
+#include "tools/emulator/machine/sleep.h"
+
+#include "tools/emulator/machine/memory.h"
+
+#define MONITOR_LENGTH		  3
+#define MWAIT_WAKES_WITH_IF_CLEAR BIT(0)
+
+static bool takes_fixed_interrupts(const struct vcpu *cpu)
+{
+	return cpu->wakes_with_if_clear || (cpu->vmcb->rflags & RFLAGS_IF);
+}
+
+bool sleep_monitor_fired(const struct vcpu *cpu)
+{
+	return cpu->sleep == SLEEP_MWAIT &&
+	       (!cpu->monitored || *cpu->monitored != cpu->monitored_value);
+}
+
+static bool has_reason_to_wake(const struct vcpu *cpu)
+{
+	const struct lapic *lapic = &cpu->lapic;
+	unsigned vector = lapic_waiting_vector(lapic);
+
+	return (lapic->nmi_pending && !lapic->nmi_blocked) || sleep_monitor_fired(cpu) ||
+	       (vector && lapic_tpr_allows(lapic, vector) && takes_fixed_interrupts(cpu));
+}
+
+static void plan_wakeup(struct vcpu *cpu)
+{
+	uint32_t timer = cpu->lapic.registers[LAPIC_LVT_TIMER];
+	/* A periodic timer that cannot wake the CPU would keep a dead guest going for ever. */
+	bool timer_wakes = takes_fixed_interrupts(cpu) && !(timer & LVT_MASKED) &&
+			   lapic_would_interrupt(&cpu->lapic, field(timer, LVT_VECTOR));
+
+	cpu->due = least(pmu_next_wakeup(&cpu->pmu), timer_wakes ? cpu->lapic.timer_due : NEVER);
+	cpu->due = most(cpu->due, clock_of(cpu));
+}
+
+void sleep_begin(struct vcpu *cpu, enum sleep kind, bool wakes_with_if_clear)
+{
+	cpu->sleep = kind;
+	cpu->wakes_with_if_clear = wakes_with_if_clear;
+	if (has_reason_to_wake(cpu))
+		return;
+	cpu->state = VCPU_SLEEPS;
+	plan_wakeup(cpu);
+}
+
+void sleep_resume(struct vcpu *cpu)
+{
+	pmu_idle(&cpu->pmu, cpu->due - clock_of(cpu));
+	if (cpu->lapic.timer_due <= clock_of(cpu))
+		lapic_timer_expire(&cpu->lapic, clock_of(cpu));
+	if (!has_reason_to_wake(cpu)) {
+		plan_wakeup(cpu);
+		return;
+	}
+	cpu->state = VCPU_RUNS;
+}
+
+void emulate_monitor(struct vcpu *cpu)
+{
+	cpu->monitored = guest_linear(cpu, cpu->gprs[RAX] & ~UINT64_C(7), 8, 0);
+	cpu->monitored_value = cpu->monitored ? *cpu->monitored : 0;
+	vcpu_complete(cpu, MONITOR_LENGTH, COST_SIMPLE);
+}
+
+void emulate_mwait(struct vcpu *cpu)
+{
+	vcpu_complete(cpu, MONITOR_LENGTH, COST_SIMPLE);
+	sleep_begin(cpu, SLEEP_MWAIT, cpu->gprs[RCX] & MWAIT_WAKES_WITH_IF_CLEAR);
+}

@@ -1,0 +1,90 @@
+#include "tools/emulator/machine/spin.h"
+
+#include "tools/emulator/machine/outcome.h"
+#include "tools/emulator/machine/run.h"
+
+#define PAUSE_LENGTH 2
+#define LONGEST_LAP  500 /* instructions */
+
+/* The wait so far is multiplied by 4 at each skip, or by 5/4 when something is about to happen. */
+#define FIRST_SKIP	   4096
+#define FIRST_CAREFUL_SKIP 512
+#define LONGEST_SKIP	   BIT(23)
+/* A loop that reads no clock may be counting its laps, so in the end they have to run. */
+#define UNTIMED_SKIPS	    16
+#define FREE_RUNNING_LENGTH 50000
+
+/* How many more laps may pass unseen by the model, the APIC timer, and the loop's own bound. */
+static uint64_t laps_to_skip(struct vcpu *cpu)
+{
+	const struct spin *spin = &cpu->spin;
+	uint64_t lap_ticks = spin->lap.of[EVENT_TICKS], waited = clock_of(cpu) - spin->began;
+	uint64_t laps = least(3 * waited + FIRST_SKIP, LONGEST_SKIP) / lap_ticks;
+	uint64_t until_event = NEVER;
+	struct work limit;
+
+	vcpu_horizon(cpu, &limit);
+	for (unsigned kind = 0; kind < WORK_KINDS; kind++)
+		if (spin->lap.of[kind])
+			lower(&until_event, (limit.of[kind] - 1) / spin->lap.of[kind]);
+	if (until_event > laps)
+		return laps;
+	return least(until_event, (waited / 4 + FIRST_CAREFUL_SKIP) / lap_ticks);
+}
+
+static bool completes_lap(const struct vcpu *cpu)
+{
+	const struct spin *spin = &cpu->spin;
+	uint64_t length = spin->since_pause.of[EVENT_INSTRUCTIONS];
+
+	return spin->rip == cpu->vmcb->rip && spin->rsp == cpu->gprs[RSP] &&
+	       length <= LONGEST_LAP && (!spin->laps || length == spin->lap.of[EVENT_INSTRUCTIONS]);
+}
+
+static void begin_wait(struct vcpu *cpu)
+{
+	cpu->spin = (struct spin){
+		.rip = cpu->vmcb->rip,
+		.rsp = cpu->gprs[RSP],
+		.began = clock_of(cpu),
+		.watches_tsc = true,
+	};
+}
+
+void emulate_pause(struct vcpu *cpu)
+{
+	struct spin *spin = &cpu->spin;
+
+	vcpu_complete(cpu, PAUSE_LENGTH, COST_PAUSE);
+	if (!completes_lap(cpu)) {
+		begin_wait(cpu);
+		return;
+	}
+	spin->laps++;
+	spin->lap = spin->since_pause;
+	spin->since_pause = (struct work){0};
+	spin->watches_tsc = false;
+	if (!spin->reads_clock && (config->cpu_count == 1 || spin->laps > UNTIMED_SKIPS)) {
+		spin->free_running = FREE_RUNNING_LENGTH;
+		return;
+	}
+	if (cpu->lapic.nmi_pending && !cpu->lapic.nmi_blocked)
+		return;
+	cpu->state = VCPU_SPINS;
+	cpu->due = clock_of(cpu) + laps_to_skip(cpu) * spin->lap.of[EVENT_TICKS];
+	spin->saw_progress = false;
+}
+
+void spin_resume(struct vcpu *cpu)
+{
+	const struct spin *spin = &cpu->spin;
+	uint64_t laps = (cpu->due - clock_of(cpu)) / spin->lap.of[EVENT_TICKS];
+	struct work skipped = {0};
+
+	/* Laps that the guest may be counting did not happen: to it, each merely took longer. */
+	for (unsigned kind = 0; kind < (spin->reads_clock ? WORK_KINDS : EVENT_TICKS + 1); kind++)
+		skipped.of[kind] = laps * spin->lap.of[kind];
+	cpu->state = VCPU_RUNS;
+	pmu_retire(&cpu->pmu, in_user(cpu), &skipped);
+	statistics.skipped_instructions += skipped.of[EVENT_INSTRUCTIONS];
+}

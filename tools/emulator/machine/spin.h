@@ -1,0 +1,36 @@
+/*
+ * Wait loops. A CPU that comes to the same PAUSE by laps of the same length is waiting, and the
+ * laps that would change nothing are skipped.
+ */
+#pragma once
+
+#include "tools/emulator/model/counters.h"
+
+struct vcpu;
+
+struct spin {
+	uint64_t rip, rsp;
+	uint64_t laps, began;
+	struct work lap, since_pause;
+	bool reads_clock; /* so the loop is bounded by time, and not by its number of laps */
+	bool watches_tsc;
+	bool saw_progress;     /* another CPU has worked since this one last looked */
+	uint64_t free_running; /* instructions to run with no exit at PAUSE */
+};
+
+static inline void spin_note_work(struct spin *spin, const struct work *work)
+{
+	for (unsigned kind = 0; kind < WORK_KINDS; kind++)
+		spin->since_pause.of[kind] += work->of[kind];
+}
+
+static inline void spin_note_clock_read(struct spin *spin)
+{
+	spin->reads_clock = true;
+	spin->watches_tsc = false;
+}
+
+/* May leave the CPU in VCPU_SPINS. */
+void emulate_pause(struct vcpu *cpu);
+/* Skips the laps up to the CPU's `due`. */
+void spin_resume(struct vcpu *cpu);

@@ -1,0 +1,23 @@
+/* Runs the guest for an exact number of instructions, on the instruction clock of QEMU's -icount.
+ */
+#pragma once
+
+#include "tools/emulator/machine/vcpu.h"
+
+#define STANDING_INTERCEPTS \
+	(INTERCEPT(EXIT_NMI) | INTERCEPT(EXIT_RDPMC) | INTERCEPT(EXIT_CPUID) | \
+	 INTERCEPT(EXIT_IRET) | INTERCEPT(EXIT_SWINT) | INTERCEPT(EXIT_HLT) | INTERCEPT(EXIT_IO) | \
+	 INTERCEPT(EXIT_MSR) | INTERCEPT(EXIT_SHUTDOWN) | INTERCEPT(EXIT_MONITOR) | \
+	 INTERCEPT(EXIT_MWAIT) | SVM_INSTRUCTIONS)
+
+/* Measures and checks what the rest relies on, and ends the run if this QEMU differs. */
+void world_start(void);
+void world_prepare(struct vmcb *vmcb);
+void world_pass_port(uint16_t port);
+void world_pass_msr(uint32_t msr);
+
+/*
+ * Returns how many instructions retired before the exit: at most `budget`, and perhaps fewer even
+ * though the exit is the timer's (EXIT_NMI). A budget of 1 always makes progress.
+ */
+uint64_t world_run(struct vcpu *cpu, uint64_t budget);

@@ -1,0 +1,100 @@
+/* One RDMSR, WRMSR or RDPMC, decoded so that a fault need not know either vendor's addresses. */
+#pragma once
+
+#include "tools/emulator/bits.h"
+
+enum pmu_register {
+	REG_NONE,
+	/* The core PMU. */
+	REG_COUNT,
+	REG_SELECT,
+	REG_FIXED_CONTROL,
+	REG_GLOBAL_CONTROL,
+	REG_STATUS,
+	REG_STATUS_CLEAR,
+	REG_STATUS_SET,
+	REG_INUSE,
+	/* Its neighbours. */
+	REG_CAPABILITIES,
+	REG_DEBUGCTL,
+	REG_SMI_COUNT,
+	REG_TSX_FORCE_ABORT,
+	REG_HWCR,
+	REG_LS_CFG,
+	/* IBS; `index` is the unit, or the data register. */
+	REG_IBS_CONTROL,
+	REG_IBS_DATA,
+	REG_IBS_LVT_OFFSET,
+	/* The uncore; `index` is the counter's control (even) or count (odd). */
+	REG_DF,
+	REG_L3,
+	REG_UMC,
+	REG_IOMMU,
+	/* Free-running counters and power management. */
+	REG_MPERF,
+	REG_APERF,
+	REG_IRPERF,
+	REG_ENERGY_UNIT,
+	REG_ENERGY,
+	REG_CSTATE_BASE,
+	REG_CSTATE_CONFIG,
+	REG_CSTATE_POLICY,
+};
+
+enum access_result {
+	ACCESS_OPEN, /* nobody has answered yet */
+	ACCESS_DONE,
+	ACCESS_FAULTS, /* #GP */
+};
+
+struct access {
+	uint32_t address; /* ECX */
+	bool write, rdpmc;
+	bool unprivileged; /* an RDPMC that CR4.PCE forbids */
+	bool sign_extends; /* through Intel's 32-bit counter addresses */
+	bool alias;	   /* through the newer of two addresses */
+	enum pmu_register reg;
+	unsigned index; /* of a core counter: its bit in the status register */
+	enum access_result result;
+	uint64_t value;
+};
+
+static inline bool is_core_register(const struct access *access)
+{
+	return access->reg >= REG_COUNT && access->reg <= REG_INUSE;
+}
+
+static inline bool decoded(struct access *access, enum pmu_register reg, unsigned index)
+{
+	access->reg = reg;
+	access->index = index;
+	return true;
+}
+
+/* A register that holds `bits` and faults on a write to any other. */
+static inline void access_strictly(struct access *access, uint64_t *reg, uint64_t bits)
+{
+	if (!access->write)
+		access->value = *reg;
+	else if (access->value & ~bits)
+		access->result = ACCESS_FAULTS;
+	else
+		*reg = access->value;
+}
+
+/* A register that holds `bits` and drops the others. */
+static inline void access_leniently(struct access *access, uint64_t *reg, uint64_t bits)
+{
+	if (access->write)
+		*reg = access->value & bits;
+	else
+		access->value = *reg;
+}
+
+static inline void access_read_only(struct access *access, uint64_t value)
+{
+	if (access->write)
+		access->result = ACCESS_FAULTS;
+	else
+		access->value = value;
+}

@@ -1,0 +1,105 @@
+/* The core counters of either vendor, and their interrupt. */
+#pragma once
+
+#include "tools/emulator/model/access.h"
+#include "tools/emulator/model/spec.h"
+
+struct pmu;
+
+enum event {
+	/* The machine reports these. */
+	EVENT_TICKS,
+	EVENT_INSTRUCTIONS,
+	EVENT_BRANCHES,
+	EVENT_CONDITIONALS,
+	EVENT_TAKEN,
+	EVENT_LOCKED,
+	/* The model works out the rest. */
+	EVENT_CYCLES,
+	EVENT_SLOTS,
+	EVENT_SMIS,
+	EVENT_INTERRUPTS,
+	EVENT_NOTHING,
+	EVENT_UNMODELLED,
+};
+
+#define WORK_KINDS (EVENT_LOCKED + 1)
+
+struct work {
+	uint64_t of[WORK_KINDS];
+};
+
+/* Cycles run 5/4 as fast as the TSC, so that no guest can take one for the other. */
+#define CYCLE_SCALE	   64
+#define NOMINAL_CYCLE_RATE 80
+#define SLOTS_PER_CYCLE	   4
+
+#define FIRST_FIXED  32
+#define MAX_COUNTERS 48
+
+#define SELECT_EVENT	  BITS(7, 0)
+#define SELECT_UMASK	  BITS(15, 8)
+#define SELECT_USR	  BIT(16)
+#define SELECT_OS	  BIT(17)
+#define SELECT_EDGE	  BIT(18)
+#define SELECT_INT	  BIT(20)
+#define SELECT_ANY_THREAD BIT(21)
+#define SELECT_EN	  BIT(22)
+#define SELECT_INV	  BIT(23)
+#define SELECT_CMASK	  BITS(31, 24)
+
+#define DEBUGCTL_FREEZE_ON_PMI BIT(12)
+#define DEBUGCTL_FREEZE_IN_SMM BIT(14)
+#define STATUS_COUNTERS_FROZEN BIT(59)
+#define LS_CFG_NO_SPEC_LOCK    BIT(54)
+#define HWCR_IRPERF_EN	       BIT(30)
+
+struct counter {
+	uint64_t value, mask;
+	uint64_t select; /* a fixed counter's control bits are kept in this form too */
+	enum event event;
+};
+
+#define MAX_PMIS_IN_FLIGHT 8
+
+struct pmi {
+	uint64_t due;
+	uint64_t status; /* bits that are set only as it arrives */
+};
+
+struct counters {
+	uint64_t running[2]; /* in ring 0, and in the others */
+	uint64_t interrupting;
+	bool needs_branches[2];
+	unsigned in_flight;
+	uint64_t next_pmi;
+	uint64_t present, global_control, status, fixed_control;
+	uint64_t debugctl, smi_count, tsx_force_abort, hwcr, ls_cfg;
+	struct pmi pmis[MAX_PMIS_IN_FLIGHT];
+	struct counter at[MAX_COUNTERS];
+};
+
+void counters_reset(struct pmu *pmu);
+/* Call after changing any control. */
+void counters_reprogram(struct pmu *pmu);
+void counters_select(struct pmu *pmu, unsigned index, uint64_t select);
+void counters_count(struct pmu *pmu, bool user, const struct work *work, uint64_t cycles);
+void counters_add_event(struct pmu *pmu, bool user, enum event event, uint64_t amount);
+void counters_horizon(const struct pmu *pmu, bool user, struct work *limit);
+void counter_add(struct pmu *pmu, unsigned index, uint64_t amount);
+void counter_overflow(struct pmu *pmu, unsigned index);
+uint64_t counter_until_wrap(const struct counter *counter);
+uint64_t ticks_for_cycles(const struct pmu *pmu, uint64_t cycles);
+
+/* Sends a PMI on its way; it reaches LVTPC after `delay` ticks, whatever the guest does. */
+void pmi_raise(struct pmu *pmu, uint64_t delay, uint64_t status);
+void pmi_deliver_due(struct pmu *pmu);
+
+enum event event_of_select(const struct pmu *pmu, unsigned index, uint64_t select);
+
+/* `decode` says whether the register exists; `access` is for the registers that it accepted. */
+bool intel_decode(const struct pmu *pmu, struct access *access);
+void intel_access(struct pmu *pmu, struct access *access);
+void intel_set_fixed_control(struct pmu *pmu, uint64_t control);
+bool amd_decode(const struct pmu *pmu, struct access *access);
+void amd_access(struct pmu *pmu, struct access *access);

@@ -1,0 +1,147 @@
+/* Which event an event select names (SDM vol. 3, "Architectural Performance Events"; AMD's PPRs).
+ */
+#include "tools/emulator/model/pmu.h"
+
+#define AMD_EVENT_HIGH BITS(35, 32)
+#define INTEL_FILTERS  BITS(63, 32)
+#define THRESHOLDS     (SELECT_EDGE | SELECT_INV | SELECT_CMASK)
+
+#define ZHAOXIN_LUJIAZUI 0x1b
+
+/* Unit mask and event, as in the select's low 16 bits. */
+enum intel_code {
+	INTEL_CYCLES = 0x003c,
+	INTEL_INSTRUCTIONS = 0x00c0,
+	INTEL_REFERENCE_CYCLES = 0x013c,
+	INTEL_BRANCHES = 0x00c4,
+	INTEL_SLOTS = 0x01a4,
+	INTEL_CONDITIONALS = 0x01c4,
+	INTEL_CONDITIONALS_SINCE_ICE_LAKE = 0x11c4,
+	ATOM_CONDITIONALS = 0x7ec4,
+	ZHAOXIN_CYCLES = 0x0082,
+	ZHAOXIN_BUS_CYCLES = 0x0083,
+	ZHAOXIN_LUJIAZUI_BRANCHES = 0x0700,
+	ZHAOXIN_BRANCHES = 0x0028,
+};
+
+enum amd_code {
+	AMD_LOCKS = 0x25,
+	AMD_SMIS = 0x2b,
+	AMD_ZEN_INTERRUPTS = 0x2c,
+	AMD_CYCLES = 0x76,
+	AMD_INSTRUCTIONS = 0xc0,
+	AMD_OPS = 0xc1,
+	AMD_BRANCHES = 0xc2,
+	AMD_TAKEN_BRANCHES = 0xc4,
+	AMD_INTERRUPTS = 0xcf,
+	AMD_ZEN_CONDITIONALS = 0xd1,
+	AMD_P0_CYCLES = 0x120,
+};
+
+#define LOCKS_SPEC_LOCK_MAP_COMMIT 0x08
+#define BULLDOZER_CYCLE_COUNTERS   3
+
+/* In the order of their bits in CPUID leaf 0xA; the gaps are events that are not modelled. */
+static const struct {
+	uint16_t code;
+	enum event event;
+} architectural[] = {
+	[0] = {INTEL_CYCLES, EVENT_CYCLES},
+	[1] = {INTEL_INSTRUCTIONS, EVENT_INSTRUCTIONS},
+	[2] = {INTEL_REFERENCE_CYCLES, EVENT_TICKS},
+	[5] = {INTEL_BRANCHES, EVENT_BRANCHES},
+	[7] = {INTEL_SLOTS, EVENT_SLOTS},
+};
+
+static enum event fixed_event(unsigned number)
+{
+	/* The last is "top-down retiring": one slot for each instruction. */
+	static const enum event events[] = {
+		EVENT_INSTRUCTIONS, EVENT_CYCLES,     EVENT_TICKS,	  EVENT_SLOTS,
+		EVENT_UNMODELLED,   EVENT_UNMODELLED, EVENT_INSTRUCTIONS,
+	};
+
+	return number < ARRAY_SIZE(events) ? events[number] : EVENT_UNMODELLED;
+}
+
+static enum event intel_event(const struct pmu_spec *spec, unsigned code)
+{
+	for (unsigned bit = 0; bit < ARRAY_SIZE(architectural); bit++)
+		if (architectural[bit].code == code && !(spec->absent_events & BIT(bit)))
+			return architectural[bit].event;
+	if (has(spec, HAS_ATOM))
+		return code == ATOM_CONDITIONALS ? EVENT_CONDITIONALS : EVENT_UNMODELLED;
+	if (code == (has(spec, HAS_ICE_LAKE_EVENTS) ? INTEL_CONDITIONALS_SINCE_ICE_LAKE
+						    : INTEL_CONDITIONALS))
+		return EVENT_CONDITIONALS;
+	return EVENT_UNMODELLED;
+}
+
+static enum event zhaoxin_event(const struct pmu_spec *spec, unsigned code)
+{
+	if (code == ZHAOXIN_CYCLES)
+		return EVENT_CYCLES;
+	if (code == ZHAOXIN_BUS_CYCLES)
+		return EVENT_TICKS;
+	if (spec->family == FAMILY_P6)
+		return EVENT_UNMODELLED;
+	if (code == INTEL_INSTRUCTIONS)
+		return EVENT_INSTRUCTIONS;
+	if (code ==
+	    (spec->model == ZHAOXIN_LUJIAZUI ? ZHAOXIN_LUJIAZUI_BRANCHES : ZHAOXIN_BRANCHES))
+		return EVENT_BRANCHES;
+	return EVENT_UNMODELLED;
+}
+
+static enum event amd_event(const struct pmu *pmu, unsigned index, uint64_t select)
+{
+	const struct pmu_spec *spec = &pmu->spec;
+	unsigned umask = field(select, SELECT_UMASK);
+	bool zen = has(spec, HAS_ZEN);
+
+	switch (field(select, AMD_EVENT_HIGH) << 8 | field(select, SELECT_EVENT)) {
+	case AMD_CYCLES:
+		if (spec->family == FAMILY_BULLDOZER && index >= BULLDOZER_CYCLE_COUNTERS)
+			return EVENT_NOTHING;
+		return EVENT_CYCLES;
+	case AMD_INSTRUCTIONS:
+	case AMD_OPS:
+		return EVENT_INSTRUCTIONS;
+	case AMD_BRANCHES:
+		return EVENT_BRANCHES;
+	case AMD_TAKEN_BRANCHES:
+		return EVENT_TAKEN;
+	case AMD_SMIS:
+		return EVENT_SMIS;
+	case AMD_INTERRUPTS:
+		return zen ? EVENT_UNMODELLED : EVENT_INTERRUPTS;
+	case AMD_ZEN_INTERRUPTS:
+		return zen ? EVENT_INTERRUPTS : EVENT_UNMODELLED;
+	case AMD_ZEN_CONDITIONALS:
+		return zen ? EVENT_CONDITIONALS : EVENT_UNMODELLED;
+	case AMD_P0_CYCLES:
+		return has(spec, HAS_GLOBAL) && umask == 1 ? EVENT_TICKS : EVENT_UNMODELLED;
+	case AMD_LOCKS:
+		if (!zen || umask != LOCKS_SPEC_LOCK_MAP_COMMIT)
+			return EVENT_UNMODELLED;
+		return pmu->core.ls_cfg & LS_CFG_NO_SPEC_LOCK ? EVENT_NOTHING : EVENT_LOCKED;
+	default:
+		return EVENT_UNMODELLED;
+	}
+}
+
+enum event event_of_select(const struct pmu *pmu, unsigned index, uint64_t select)
+{
+	unsigned code = select & (SELECT_UMASK | SELECT_EVENT);
+
+	if (index >= FIRST_FIXED)
+		return fixed_event(index - FIRST_FIXED);
+	if (select & THRESHOLDS)
+		return EVENT_UNMODELLED;
+	if (has(&pmu->spec, HAS_AMD))
+		return amd_event(pmu, index, select);
+	if (!code || (select & INTEL_FILTERS))
+		return EVENT_UNMODELLED;
+	return has(&pmu->spec, HAS_ZHAOXIN) ? zhaoxin_event(&pmu->spec, code)
+					    : intel_event(&pmu->spec, code);
+}

@@ -1,0 +1,107 @@
+/*
+ * Faults and noise. Each is a FAULT() in faults/, which the linker gathers: a name, what it needs
+ * of the CPU, and hooks that bend the healthy model. Every hook is optional.
+ */
+#pragma once
+
+#include "tools/emulator/model/counters.h"
+
+/* One fault on one CPU. All but `pmu` is the fault's own to use. */
+struct fault_state {
+	struct pmu *pmu;
+	const struct fault *fault;
+	uint64_t alarm_at; /* see fault_set_alarm() */
+	uint64_t seen, size, mark, value;
+};
+
+/* Whether and where a counter counts. */
+struct gate {
+	unsigned index;
+	bool enabled, globally_enabled, in_kernel, in_user, interrupts;
+};
+
+struct overflow {
+	unsigned index;
+	bool sets_status, interrupts;
+	bool status_waits; /* for the PMI's arrival */
+	uint64_t delay;	   /* ticks until the PMI arrives */
+};
+
+struct delivery {
+	struct lapic *lapic;
+	bool dropped, ignores_mask, masks;
+};
+
+/* Instructions that a hypervisor would have to emulate. */
+enum trapped {
+	TRAPPED_CPUID,
+	TRAPPED_MSR,
+	TRAPPED_IO,
+};
+
+struct fault_hooks {
+	void (*reset)(struct fault_state *self);
+	void (*cpuid)(struct fault_state *self, uint32_t leaf, struct cpuid_values *values);
+	/* May change the access, or answer it by setting its result. */
+	void (*before_access)(struct fault_state *self, struct access *access);
+	void (*after_access)(struct fault_state *self, struct access *access);
+	void (*gate)(struct fault_state *self, struct gate *gate);
+	void (*count)(struct fault_state *self, unsigned index, uint64_t *amount);
+	void (*overflow)(struct fault_state *self, struct overflow *overflow);
+	void (*deliver)(struct fault_state *self, struct delivery *delivery);
+	void (*retired)(struct fault_state *self, const struct work *work);
+	void (*trapped)(struct fault_state *self, enum trapped kind, struct work *work);
+	void (*interrupt)(struct fault_state *self, bool from_user);
+	void (*iret)(struct fault_state *self, bool to_user);
+	void (*unmask)(struct fault_state *self);
+	void (*alarm)(struct fault_state *self);
+	void (*startup_ipi)(struct fault_state *self, bool *ignored);
+};
+
+#define HOOK_COUNT	 (sizeof(struct fault_hooks) / sizeof(void *))
+#define HOOK_INDEX(hook) (offsetof(struct fault_hooks, hook) / sizeof(void *))
+
+#define KVM    "KVMKVMKVM"
+#define XEN    "XenVMMXenVMM"
+#define VMWARE "VMwareVMware"
+
+/* The host tool reads the fields up to `needs` from the ELF file (faults.py). */
+struct __attribute__((aligned(512))) fault {
+	char name[48]; /* empty for a part of the noise that cannot be injected alone */
+	char summary[112];
+	char hypervisor[16]; /* makes the CPU a guest, with this CPUID signature if it has none */
+	uint64_t needs;
+	/* Whether healthy chips of this kind do it, so that noise includes it. */
+	bool (*typical)(const struct pmu_spec *spec);
+	struct fault_hooks on;
+};
+
+#define FAULT(id) static const struct fault id __attribute__((used, section("faults")))
+
+#define MAX_ACTIVE_FAULTS 64
+
+struct fault_set {
+	uint64_t next_alarm;
+	uint64_t hooked[HOOK_COUNT]; /* for each hook, the states whose fault has it */
+	bool noisy;
+	uint64_t random;
+	struct fault_state states[MAX_ACTIVE_FAULTS];
+};
+
+#define CALL_FAULTS(pmu, hook, ...) \
+	for_each_bit(slot, (pmu)->faults.hooked[HOOK_INDEX(hook)]) \
+	(pmu)->faults.states[slot].fault->on.hook(&(pmu)->faults.states[slot], ##__VA_ARGS__)
+
+void faults_activate(struct pmu *pmu, const struct fault_choice *choice);
+void faults_ring_alarms(struct pmu *pmu);
+
+/* Calls the alarm hook once, after so many more instructions of any ring. */
+void fault_set_alarm(struct fault_state *self, uint64_t instructions);
+/* From `low` to `high`, both included; repeatable for a seed. */
+uint64_t fault_random(struct fault_state *self, uint64_t low, uint64_t high);
+/* `nominal` without noise; with it, from 3/4 to 3/2 of that. */
+uint64_t fault_size(struct fault_state *self, uint64_t nominal);
+/* True on every nth call, where noise varies n. Uses `seen` and `size`. */
+bool fault_every(struct fault_state *self, uint64_t n);
+/* The highest general counter, which the synthetic faults break. */
+unsigned fault_last_counter(const struct fault_state *self);

@@ -1,0 +1,65 @@
+/*
+ * The model of one CPU's PMU, as the machine sees it. It touches no hardware: the machine says what
+ * the guest did, asks how far it may run, and finds the interrupts in the local APIC.
+ */
+#pragma once
+
+#include "tools/emulator/model/access.h"
+#include "tools/emulator/model/counters.h"
+#include "tools/emulator/model/fault.h"
+#include "tools/emulator/model/lapic.h"
+
+#define MAX_UNMODELLED 64
+
+/* What all CPUs share. */
+struct board {
+	struct pmu *first_cpu;
+	uint64_t instructions;
+	/* Event selects that the guest enabled and that count nothing here. */
+	uint64_t unmodelled[MAX_UNMODELLED];
+	unsigned unmodelled_count;
+};
+
+struct pmu {
+	struct pmu_spec spec;
+	struct lapic *lapic;
+	struct board *board;
+	unsigned cpu;
+
+	uint64_t now; /* the CPU's clock, in TSC ticks */
+	uint64_t instructions, busy_ticks, cycles;
+	uint64_t cycle_rate, cycle_fraction; /* in 1/CYCLE_SCALE cycles */
+	bool user;			     /* the ring of the latest work */
+
+	struct fault_set faults;
+	struct counters core;
+};
+
+/* Power-on. The caller has set spec, lapic, board and cpu, and zeroed the rest. */
+void pmu_reset(struct pmu *pmu, const struct fault_choice *choice);
+void pmu_edit_cpuid(struct pmu *pmu, uint32_t leaf, struct cpuid_values *values);
+/* Leaves the result ACCESS_OPEN if the MSR is none of the model's. */
+void pmu_access(struct pmu *pmu, struct access *access);
+
+/* How much of each kind of work may pass before the model must hear of it; at least 1. */
+void pmu_horizon(struct pmu *pmu, bool user, struct work *limit);
+/* Whether work in this ring must be reported with its branches, which is slower. */
+static inline bool pmu_needs_branches(const struct pmu *pmu, bool user)
+{
+	return pmu->core.needs_branches[user];
+}
+
+/* Whether it also matters which of them were taken. */
+bool pmu_needs_outcomes(const struct pmu *pmu);
+
+void pmu_retire(struct pmu *pmu, bool user, const struct work *work);
+/* Comes before pmu_retire(), and may change the work. */
+void pmu_instruction_trapped(struct pmu *pmu, bool user, enum trapped kind, struct work *work);
+void pmu_interrupt_taken(struct pmu *pmu, bool from_user);
+void pmu_iret_done(struct pmu *pmu, bool to_user);
+void pmu_lvtpc_unmasked(struct pmu *pmu);
+bool pmu_ignores_startup(struct pmu *pmu);
+
+/* The clock value at which a sleeping CPU must be looked at again, or NEVER. */
+uint64_t pmu_next_wakeup(const struct pmu *pmu);
+void pmu_idle(struct pmu *pmu, uint64_t ticks);

@@ -1,0 +1,30 @@
+"""How an emulated run ended, from the emulator's report (tools/emulator/machine/outcome.c)."""
+from dataclasses import dataclass
+from pathlib import Path
+
+REPORT = "emulator-report"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Every field has its default if QEMU was ended from outside. Clocks are in TSC ticks."""
+
+    fatal: str | None = None
+    status: int | None = None  # what the guest wrote to port 0xf4, or 0 if it powered off
+    unmodelled: tuple[int, ...] = ()  # event selects, without their ring, enable and INT bits
+    instructions: int = 0  # that ran, on all CPUs
+    skipped_instructions: int = 0  # in laps of wait loops that did not have to run
+    exits: int = 0
+    clock: int = 0  # of the CPU that took longest
+    startup_clock: int = 0  # the same, when the last CPU was started
+    tsc_hz: int = 0
+
+
+def outcome(workdir: Path) -> Outcome:
+    report = workdir / REPORT
+    lines = report.read_text().split("\n")[:-1] if report.exists() else []
+    pairs = [line.partition("=")[::2] for line in lines]
+    figures = {key: int(value) for key, value in pairs if key not in ("fatal", "unmodelled")}
+    return Outcome(fatal=dict(pairs).get("fatal"),
+                   unmodelled=tuple(int(value) for key, value in pairs if key == "unmodelled"),
+                   **figures)

@@ -1,0 +1,99 @@
+"""Turns a request for an emulated machine into files and arguments for QEMU."""
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import UserError, did_you_mean
+from ..paths import artifact
+from ..text import MIB
+from . import acpi, builtin, config, layout, multiboot, topology
+from .cpuid import Cpuid
+from .dump import read_dump
+from .elf import Elf, read_elf
+from .faults import find_faults
+from .outcome import REPORT
+from .spec import Has, hide_unmodelled_events, spec_of
+
+PLATFORM_LABEL = "platform=emulated"
+QEMU_MACHINE = (
+    "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
+    "-machine", "microvm,acpi=off,pic=off,pit=off,rtc=off,x-option-roms=off",
+    "-accel", "tcg,tb-size=64", "-cpu", "max", "-icount", "shift=0,sleep=off",
+    "-m", str((layout.GUEST_RAM_BASE + layout.GUEST_RAM_SIZE) // MIB), "-serial", "stdio",
+    "-device", f"isa-debug-exit,iobase={layout.PORT_DEBUG_EXIT:#x}",
+    "-device", f"isa-debugcon,iobase={layout.PORT_DEBUG_CONSOLE:#x},chardev=report",
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    kernel: Path
+    cpu: str  # a built-in CPU's name, or the path of a dump
+    smp: int = 1
+    faults: tuple[str, ...] = ()
+    noise: int | None = None
+    options: tuple[str, ...] = ()
+    # Follow every branch in ring 3, which is slower, but counts a REP instruction once.
+    trace: bool = False
+    # Off for a kernel that would not know the label.
+    labelled: bool = True
+
+
+def identity(cpu: str) -> tuple[Cpuid, ...]:
+    """The CPUID of each core type of a built-in CPU or a dump."""
+    if cpu in builtin.names():
+        return builtin.read_builtin(cpu)
+    if not os.path.exists(cpu):
+        raise UserError(f"--cpu {cpu}: no such file or built-in CPU"
+                        f"{did_you_mean(cpu, builtin.names())}; `pmuprobe list cpus` names them")
+    types = read_dump(cpu)
+    if len(types) > layout.MAX_CORE_TYPES:
+        raise UserError(f"{cpu} has more than {layout.MAX_CORE_TYPES} core types")
+    if any(len(cpuid.leaves) >= layout.MAX_LEAVES - 1 for cpuid in types):
+        raise UserError(f"{cpu} has more than {layout.MAX_LEAVES - 2} leaves for one CPU")
+    return types
+
+
+def _machine(request: Request, emulator: Elf) -> config.Machine:
+    if not 1 <= request.smp <= layout.MAX_CPUS:
+        raise UserError(f"--smp {request.smp}: the emulator has 1 to {layout.MAX_CPUS} CPUs")
+    types = list(map(hide_unmodelled_events, identity(request.cpu)))
+    faults = find_faults(emulator, request.faults)
+    for fault in faults:
+        types = list(map(fault.applied_to, types))
+    specs = [spec_of(cpuid, request.smp) for cpuid in types]
+    machine = config.Machine(types, specs, topology.places(types, request.smp), faults)
+    for fault in faults:
+        fault.check_fit(request.cpu, [specs[place.core_type].features for place in machine.places])
+    if machine.needs_x2apic and Has.X2APIC not in specs[0].features:
+        most = sum(place.apic_id <= topology.HIGHEST_XAPIC_ID for place in machine.places)
+        raise UserError(f"--smp {request.smp}: {request.cpu} has no x2APIC, so at most {most} CPUs")
+    return machine
+
+
+def _quoted(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
+def prepare(request: Request, workdir: Path) -> list[str]:
+    """QEMU's arguments, without the program. The guest's COM1 is QEMU's standard output."""
+    emulator = read_elf(artifact("emulator.elf"))
+    machine = _machine(request, emulator)
+    tables = acpi.tables([place.apic_id for place in machine.places],
+                         Has.IOMMU in machine.specs[0].features)
+    options = (*request.options, PLATFORM_LABEL) if request.labelled else request.options
+    loaded = multiboot.load(request.kernel, options, tables)
+    image, rom = emulator.segments
+    memory = {
+        image.address: image.data,
+        layout.CONFIG_ADDRESS: config.pack(machine, loaded, request.noise, request.trace),
+        **{layout.GUEST_RAM_BASE + address: data for address, data in loaded.memory.items()},
+    }
+    (workdir / "emulator.rom").write_bytes(rom.data)
+    arguments = [*QEMU_MACHINE, "-bios", str(workdir / "emulator.rom"),
+                 "-chardev", f"file,id=report,path={_quoted(workdir / REPORT)}"]
+    for address, data in memory.items():
+        path = workdir / f"memory-{address:x}"
+        path.write_bytes(data)
+        arguments += ["-device", f"loader,force-raw=on,addr={address:#x},file={_quoted(path)}"]
+    return arguments
