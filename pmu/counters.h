@@ -11,10 +11,12 @@
 /* The usable counters that may count an event. */
 uint64_t counters_for(enum event event);
 
-/* The lowest of a set, so general counters come first; MAX_COUNTERS or more if it is empty. */
+#define NO_COUNTER MAX_COUNTERS
+
+/* The lowest of a set, so general counters come first; NO_COUNTER if it is empty. */
 static inline unsigned first_counter(uint64_t counters)
 {
-	return next_bit(counters, 0);
+	return (unsigned)__builtin_ctzll(counters | BIT(NO_COUNTER));
 }
 
 /* Such as general0 or fixed2. The text lasts until this CPU's next call. */

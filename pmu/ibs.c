@@ -116,7 +116,7 @@ void ibs_start(struct ibs_session *session, enum ibs_unit unit)
 
 static void disable(enum ibs_unit unit)
 {
-	if (unit == IBS_OP)
+	if (unit == IBS_OP && *this_cpu(started_units) & BIT(unit))
 		pmu_write(IBS_OP_CTL, IBS_OP_EN);
 	pmu_write(units[unit].control, 0);
 	*this_cpu(started_units) &= ~BIT(unit);

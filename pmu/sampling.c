@@ -17,7 +17,7 @@ static PER_CPU(struct pmi_sample[SAMPLE_CAPACITY], samples);
 
 static bool has_witness(const struct sampler *sampler)
 {
-	return sampler->witness < MAX_COUNTERS;
+	return sampler->witness != NO_COUNTER;
 }
 
 void sampler_start(const struct sampler *sampler)

@@ -34,7 +34,7 @@ struct sampled sample(struct sampling sampling);
 
 /*
  * The same in steps, for work of the caller's own between them. `select` is raw, with its rings; a
- * witness of MAX_COUNTERS or more is none. `known_events` is the least that the work must count.
+ * witness of NO_COUNTER is none. `known_events` is the least that the work must count.
  */
 struct sampler {
 	unsigned counter, witness;

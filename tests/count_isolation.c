@@ -36,28 +36,17 @@ static void count_isolation(struct check *check)
 REQUIREMENT(count_isolation, counting, NEEDS_INSTRUCTIONS,
 	    "Writing and running one counter leaves the others alone", "Linux, x86_pmu_enable()");
 
-/* The counters that did not count the work, and those that counted more than the first. */
-static void run_together(uint64_t counters, uint64_t *stuck, uint64_t *unequal)
+/* Lowers each entry of `least` to what its counter shows for this run. */
+static void run_together(uint64_t counters, uint64_t instructions, uint64_t *least)
 {
-	for_each_bit(counter, counters) {
+	for_each_bit(counter, counters)
 		counter_write(counter, 0);
-		counter_select(counter, EVENT_INSTRUCTIONS, RING3);
-	}
-	counters_run(counters, RING3, work_exactly, WORK, 0);
-
-	uint64_t first = counter_read(first_counter(counters));
-
-	*stuck = 0;
-	*unequal = 0;
+	counters_run(counters, RING3, work_exactly, instructions, 0);
 	for_each_bit(counter, counters) {
 		uint64_t counted = counter_read(counter);
 
-		if (counted < WORK)
-			*stuck |= BIT(counter);
-		else if (counted != first && first >= WORK)
-			*unequal |= BIT(counter);
+		least[counter] = MIN(least[counter], counted);
 	}
-	counters_reset();
 }
 
 /*
@@ -67,20 +56,34 @@ static void run_together(uint64_t counters, uint64_t *stuck, uint64_t *unequal)
 static void count_together(struct check *check)
 {
 	uint64_t counters = counters_for(EVENT_INSTRUCTIONS);
-	unsigned attempts = 0;
-	uint64_t stuck;
-	uint64_t unequal;
+	uint64_t least_short[MAX_COUNTERS];
+	uint64_t least_long[MAX_COUNTERS];
+	uint64_t stuck = 0;
+	uint64_t excessive = 0;
+	unsigned rounds = 0;
 
 	if (count_bits(counters) < 2) {
 		skip(check, "only one counter");
 		return;
 	}
-	do
-		run_together(counters, &stuck, &unequal);
-	while (++attempts < ATTEMPTS && (stuck || unequal));
+	for_each_bit(counter, counters) {
+		least_short[counter] = least_long[counter] = UINT64_MAX;
+		counter_select(counter, EVENT_INSTRUCTIONS, RING3);
+	}
+	do {
+		run_together(counters, LOOP_INSTRUCTIONS, least_short);
+		run_together(counters, LOOP_INSTRUCTIONS + WORK, least_long);
+		stuck = excessive = 0;
+		for_each_bit(counter, counters) {
+			int64_t counted = (int64_t)(least_long[counter] - least_short[counter]);
+
+			stuck |= counted < WORK ? BIT(counter) : 0;
+			excessive |= counted > WORK ? BIT(counter) : 0;
+		}
+	} while (++rounds < 4 * ATTEMPTS && (stuck || excessive));
 	record(check, "counters=%u stuck=%u ~retries=%u", count_bits(counters), count_bits(stuck),
-	       attempts - 1);
-	expect_bits(check, "counters that disagree with the first", unequal, 0);
+	       rounds - 1);
+	expect_bits(check, "counters that counted too many", excessive, 0);
 	if (!is_guest())
 		expect_bits(check, "counters that missed instructions", stuck, 0);
 }

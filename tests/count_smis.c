@@ -68,7 +68,7 @@ static void overcount_smis(struct check *check)
 	struct watch watch = {.counter = first_counter(counters_for(EVENT_INSTRUCTIONS))};
 
 	watch.smi_counter = first_counter(counters_for(EVENT_SMIS) & ~BIT(watch.counter));
-	if (!pmu->boot.has_smi_count && watch.smi_counter >= MAX_COUNTERS) {
+	if (!pmu->boot.has_smi_count && watch.smi_counter == NO_COUNTER) {
 		skip(check, "this CPU does not count SMIs");
 		return;
 	}

@@ -2,7 +2,9 @@
 #include "harness/ibs_audit.h"
 
 #define STOP_PERIOD 0x400
-/* Several periods' worth. */
+/* More samples than the work between a start and a stop can bring. */
+#define UNTIL_STOPPED 1000
+/* Two periods' worth. */
 #define STOP_ITERATIONS (2 * STOP_PERIOD / MIXED_INSTRUCTIONS)
 
 struct stop_tally {
@@ -22,7 +24,7 @@ static void start_and_stop(struct ibs_session *session, enum ibs_unit unit,
 	ibs_stop(session, unit);
 	delivery_settle();
 
-	stream->wanted = UINT32_MAX;
+	stream->wanted = UNTIL_STOPPED;
 	ibs_start(session, unit);
 	ibs_work(1 + tally->stops * 13 % (STOP_ITERATIONS / 2));
 
@@ -121,7 +123,7 @@ static void ibs_stop_in_one_write(struct check *check)
 		struct ibs_session session = {.empty_cap = STORM};
 
 		session.streams[IBS_OP] =
-			(struct ibs_stream){.period = STOP_PERIOD, .wanted = UINT32_MAX};
+			(struct ibs_stream){.period = STOP_PERIOD, .wanted = UNTIL_STOPPED};
 		ibs_open(&session);
 		ibs_start(&session, IBS_OP);
 		ibs_work(1 + stops * 13 % STOP_ITERATIONS);

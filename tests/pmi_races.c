@@ -60,8 +60,8 @@ static void pmi_two_counters(struct check *check)
 	uint64_t counters = counters_for(EVENT_INSTRUCTIONS);
 	struct pair pair = {.first = first_counter(counters)};
 
-	pair.second = next_bit(counters, pair.first + 1);
-	if (pair.second >= MAX_COUNTERS) {
+	pair.second = first_counter(counters & ~BIT(pair.first));
+	if (pair.second == NO_COUNTER) {
 		skip(check, "only one counter offers the event instructions");
 		return;
 	}

@@ -23,7 +23,7 @@ static void overflow_on_last_event(struct trial *trial, struct at_zero *state)
 	trial->period = ROOMY_PERIOD;
 	trial_arm(trial, EVENT_INSTRUCTIONS, RING3);
 	counter_arm(state->counter, WORK + this_pmu()->ring3_overhead);
-	if (state->witness < MAX_COUNTERS) {
+	if (state->witness != NO_COUNTER) {
 		counter_write(state->witness, 0);
 		counter_select(state->witness, EVENT_INSTRUCTIONS, RING3);
 		counters |= BIT(state->witness);
@@ -49,7 +49,7 @@ static void note_first_entry(struct trial *trial)
 	if (trial->interrupts > 1)
 		return;
 	state->first_value = counter_read(state->counter);
-	if (state->witness < MAX_COUNTERS)
+	if (state->witness != NO_COUNTER)
 		state->first_witness = counter_read(state->witness);
 }
 
@@ -63,8 +63,7 @@ static void end_storm(struct trial *trial)
 /* Some cores interrupt for as long as the counter reads 0. Xen's driver ends that by writing 1. */
 static void pmi_at_zero(struct check *check)
 {
-	struct at_zero state = {first_counter(counters_for(EVENT_INSTRUCTIONS)), MAX_COUNTERS, 0,
-				0};
+	struct at_zero state = {first_counter(counters_for(EVENT_INSTRUCTIONS)), NO_COUNTER, 0, 0};
 	unsigned attempts = 0;
 	struct trial trial;
 
@@ -98,8 +97,8 @@ static void overcount_pmis(struct check *check)
 	unsigned overflows = by_effort(6, 12, 100);
 	unsigned gains = 0;
 
-	state.witness = next_bit(counters, state.counter + 1);
-	if (state.witness >= MAX_COUNTERS) {
+	state.witness = first_counter(counters & ~BIT(state.counter));
+	if (state.witness == NO_COUNTER) {
 		skip(check, "only one counter offers the event instructions");
 		return;
 	}
