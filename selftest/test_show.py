@@ -97,6 +97,12 @@ def test_the_hosts_own_causes(show, fact, state, cause):
     assert cause not in show(state=state, hypervisor="kvm", head=['# host cpu="H" enable_pmu=1'])
 
 
+def test_losses_that_are_normal_in_a_guest_are_explained(show):
+    text = show(check("count_together", "data counters=6 stuck=1"),
+                check("pmi_ring0", ledger(more="throttled=1")), hypervisor="kvm")
+    assert "1 stood still" in text and "perf_event_max_sample_rate" in text
+
+
 @pytest.mark.parametrize("conclusion, unknown, words", [
     ("reproduced", 7, "Reproduced: 7 NMIs with no source in 1,200 sleeps. None came when busy"),
     ("not_reproduced", 0, "not reproduced in 1,200 sleeps"),

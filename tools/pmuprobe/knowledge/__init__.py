@@ -21,12 +21,14 @@ class Product:
     name: str
     hypervisors: list[str]
     setting: str
+    always: bool = True
 
 
 @dataclass(frozen=True)
 class HandlerStep:
     duty: str
     symptom: str
+    anyway: str = ""
 
 
 UNKNOWN_FAULT = Fault("A finding that this version does not know",

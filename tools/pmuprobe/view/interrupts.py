@@ -80,17 +80,21 @@ def handler(run: Run) -> Section:
     if not duties:
         return Section("", [])
     steps = knowledge.handler_steps()
-    must, need_not = [], []
+    must, need_not, advice = [], [], []
     for name in dict.fromkeys([*filter(duties.__contains__, steps), *duties]):
         duty = steps[name].duty if name in steps else name
         if duties[name] == ["fixed"]:
             must.append(f"{duty} (for a fixed vector)")
         elif duties[name]:
             must.append(duty)
+        elif name in steps and steps[name].anyway:
+            advice.append(steps[name].anyway)
         else:
             need_not.append(duty)
     rule = f"On this CPU a handler must: {', '.join(must) or 'do none of the usual steps'}."
-    blocks: list[Block] = [rule + (f" It need not: {', '.join(need_not)}." if need_not else "")]
+    if need_not:
+        advice.insert(0, f"It need not: {', '.join(need_not)}.")
+    blocks: list[Block] = [" ".join([rule, *advice])]
     if run.status == 0:
         hints = [step.symptom for name, step in steps.items() if duties.get(name)]
         if any(record.number("counted") == 0 for record in run.data("pmi_rearm", ring=0)):

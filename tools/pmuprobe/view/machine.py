@@ -47,14 +47,16 @@ def identity(run: Run) -> Section:
     if run.meta.fields:
         guest = [f"guest of {hypervisor_name(run)}"] if hypervisor(run) else []
         platform = "EMULATED PMU" if run.emulated else f"platform {run.platform}"
-        facts = [platform, *guest, _cpus(run), *_listed(run.meta, "effort", "version")]
+        facts = [platform, *guest, _cpus(run), *_listed(run.meta, "effort")]
         rows.append(["Run", Span(", ".join(facts), "warn" if run.emulated else "plain")])
     if (board := run.first("board")).fields:
-        keys = ("vendor", "product", "firmware_vendor", "firmware_version", "firmware_date")
+        keys = ("vendor", "product", "firmware_vendor", "firmware_version")
         rows.append(["Board", " ".join(filter(None, map(board.text, keys)))])
     if (host := run.first("host")).fields:
         rows.append(["Host", ", ".join([host.text("cpu", "unknown CPU"),
                                         *_listed(host, "kernel", "qemu")])])
+    if (log_file := run.first("log_file", state="failed")).fields:
+        rows.append(["Stick", Span(f"The log was not saved: {log_file.text('reason')}", "warn")])
     return Section("", table(rows))
 
 
@@ -71,13 +73,11 @@ def _describe_unit(unit: Record) -> str:
 
 
 def units(run: Run) -> Section:
-    """Units with the same story share a line."""
-    names: dict[tuple[str, str], list[str]] = {}
+    rows: list[list[Cell]] = []
     for unit in run.select("unit"):
         name, detail = unit.text("name"), _describe_unit(unit)
         if len(run.select("unit", name=name)) > 1:
             detail = f"{cpulist.phrase(unit.cpu_mask)}: {detail}"
-        names.setdefault((unit.text("state"), detail), []).append(name)
-    rows: list[list[Cell]] = [["\n".join(group), Span(state, STATE_TONES.get(state, "bad")), detail]
-                              for (state, detail), group in names.items()]
+        state = unit.text("state")
+        rows.append([name, Span(state, STATE_TONES.get(state, "bad")), detail])
     return Section("Units", table(rows))

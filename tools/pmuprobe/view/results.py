@@ -43,15 +43,23 @@ def failures(run: Run) -> Section:
 
 
 def skipped(run: Run) -> Section:
+    """Skips that the table of units explains are left out, unless they are all that happened."""
+    explained = {text for unit in run.select("unit") if not run.nothing_measured for text in
+                 (unit.text("reason"), f"unit {unit.text('name')}: {unit.text('state')}")}
     names: dict[str, list[str]] = {}
     for result in run.results.values():
-        if result.verdict is Verdict.SKIP:
+        if result.verdict is Verdict.SKIP and result.reason not in explained:
             names.setdefault(result.reason, []).append(result.name)
-    blocks: list[Block] = [
-        Span(f"{abridged(group, 2)}: {reason}",
-             "warn" if run.results[group[0]].inconclusive else "dim")
-        for reason, group in names.items()]
-    return Section("Skipped", blocks)
+    blocks: list[Block] = []
+    routine = []
+    for reason, group in names.items():
+        if run.nothing_measured or run.results[group[0]].inconclusive:
+            blocks.append(Span(f"Skipped {abridged(group, 3)}: {reason}", "warn"))
+        else:
+            routine.append(f"{reason} ({group[0] if len(group) == 1 else f'{len(group)} checks'})")
+    if routine:
+        blocks.insert(0, Span(f"Skipped: {'; '.join(routine)}.", "dim"))
+    return Section("", blocks)
 
 
 def severity(run: Run, records: list[Record]) -> str:
@@ -84,8 +92,8 @@ def finding(name: str, weight: str, seen: list[str]) -> Section:
     label, tone = SEVERITIES[weight]
     rows = [["Evidence", shortened(seen)], ["Cause", fault.cause], ["Remedy", fault.remedy]]
     if fault.look_alike:
-        rows.append(["Or else", fault.look_alike])
-    return Section(Span(f"{label}: {name}", tone), [Span(f"{fault.title}.", "strong"), Table(rows)])
+        rows.append(["Alike", fault.look_alike])
+    return Section(Span(f"{label}: {name}", tone), [f"{fault.title}.", Table(rows)])
 
 
 def findings(run: Run) -> list[Section]:

@@ -6,7 +6,7 @@ from .machine import hypervisor, hypervisor_name
 
 STATES = {
     "absent": "hidden: CPUID announces no counters, so perf lists no hardware events",
-    "stuck": "stuck: its registers can be written, but nothing counts",
+    "stuck": "stuck: its registers do not fault, but nothing counts",
     "faulting": "faulting: CPUID announces counters, but using them raises an exception",
     "no_interrupt": "counting, but its interrupts do not arrive, so sampling cannot work",
 }
@@ -38,15 +38,28 @@ def missing_pmu(run: Run) -> Section:
         "To turn it on:",
         Table([[product.name, Span(product.setting,
                                    "plain" if name in product.hypervisors else "dim")]
-               for product in products])]
+               for product in products if product.always or name in product.hypervisors])]
     if state in ("absent", "stuck"):
         blocks.append(WHY_MODELS_DIFFER)
     return Section("Why this VM has no hardware events", blocks)
 
 
+def _signs_of_the_host(run: Run) -> list[Block]:
+    """Losses that are normal in a guest, and so fail no check."""
+    blocks: list[Block] = []
+    stuck = max((record.number("stuck") or 0 for record in run.data("count_together")), default=0)
+    if stuck and hypervisor(run):
+        blocks.append(f"With all counters on at once, {stuck} stood still: the host is using the "
+                      "real ones. Stop perf there, and set kernel.nmi_watchdog=0.")
+    if run.select("data", throttled=1):
+        blocks.append("PMIs went missing at a short period and not at a long one: the host "
+                      "throttles them. Raise kernel.perf_event_max_sample_rate there.")
+    return blocks
+
+
 def host_causes(run: Run) -> Section:
     host = run.first("host")
-    blocks: list[Block] = []
+    blocks = _signs_of_the_host(run)
     if host.text("hybrid") == "1":
         blocks.append(Span(
             "The host has a hybrid CPU. KVM gives its guests no PMU, because a virtual CPU would "

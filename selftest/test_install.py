@@ -1,0 +1,84 @@
+"""`make install`, `make deb`, `make deps`, the manual page and the example CI job."""
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from conftest import ROOT
+from pmuprobe import cli
+from pmuprobe.paths import version
+
+MAIN_JOB = ["--platform", "emulated", "--only", "pmi_every_n", "--set", "effort=quick"]
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def make(*arguments):
+    # The images are built, and other tests are reading them.
+    done = run("make", "--assume-old=all", *arguments, cwd=ROOT)
+    assert done.returncode == 0, done.stderr
+
+
+def assert_works(prefix, elsewhere):
+    command = prefix / "bin/pmuprobe"
+    assert run(command, "--version").stdout == f"pmuprobe {version()}\n"
+    done = run(command, "run", *MAIN_JOB, cwd=elsewhere)
+    assert done.returncode == 0 and "One PMI for every N instructions: yes" in done.stdout
+    assert not any(os.fsencode(ROOT) in path.read_bytes() for path in prefix.rglob("*.py"))
+
+
+def test_install_and_the_example_job(tmp_path):
+    make("install", f"DESTDIR={tmp_path}/staged root", "PREFIX=/opt/p")
+    prefix = (tmp_path / "staged root/opt/p").rename(tmp_path / "moved")
+    assert_works(prefix, tmp_path)
+
+    examples = prefix / "share/doc/pmuprobe/docs/examples"
+    job = run("sh", examples / "pmu-job.sh", examples / "expect.toml", "--cpu", "haswell",
+              "--set", "effort=quick", cwd=tmp_path,
+              env=os.environ | {"PATH": f"{prefix}/bin:{os.environ['PATH']}"})
+    assert job.returncode == 1 and "FAIL (emulated): platform = kvm\n" in job.stdout
+    assert all((tmp_path / f"pmu.{ending}").stat().st_size for ending in ("log", "xml", "html"))
+
+    make("uninstall", f"PREFIX={prefix}")
+    assert not [path for path in prefix.rglob("*") if not path.is_dir()]
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="needs dpkg-deb")
+def test_deb(tmp_path):
+    make("deb", f"DEB={tmp_path}/p.deb", f"DEB_TREE={tmp_path}/tree")
+    depends = run("dpkg-deb", "--field", tmp_path / "p.deb", "Depends").stdout
+    assert "qemu-system-x86" in depends and "gcc" not in depends
+    run("dpkg-deb", "--extract", tmp_path / "p.deb", tmp_path / "root", check=True)
+    assert_works(tmp_path / "root/usr", tmp_path)
+    assert (tmp_path / "root/usr/share/man/man1/pmuprobe.1.gz").exists()
+
+
+@pytest.mark.parametrize("command", cli.command_names())
+def test_the_manual_page_has_every_command_and_option(tool, command):
+    page = run("man", "--warnings", "-l", ROOT / "packaging/pmuprobe.1",
+               env=os.environ | {"MANWIDTH": "200", "LC_ALL": "C"})
+    assert not page.stderr and f"pmuprobe {command} " in page.stdout
+    options = set(re.findall(r"^  (?:-\w[^,\n]*, )?(--[a-z-]+)", tool(command, "-h").stdout, re.M))
+    assert [option for option in options - {"--help"} if option not in page.stdout] == []
+
+
+def deps(tmp_path, **programs):
+    """Runs deps.sh with nothing on PATH but these mocks."""
+    for name, script in programs.items():
+        (tmp_path / name.replace("_", "-")).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name.replace("_", "-")).chmod(0o755)
+    return run("/bin/sh", ROOT / "tools/deps.sh", "build", "run", env={"PATH": tmp_path}).stdout
+
+
+def test_deps_without_apt_names_fedoras_and_archs_packages(tmp_path):
+    assert re.search("dnf install.* edk2-ovmf .*\n.*pacman -S.* python-rich ", deps(tmp_path))
+
+
+def test_deps_installs_only_what_is_missing_through_sudo(tmp_path):
+    output = deps(tmp_path, apt_get=":", id="echo 1000", sudo='echo "sudo $*"',
+                  dpkg_query='[ "$4" = ovmf ] || echo installed')
+    assert re.search("^sudo .*apt-get install .*recommends ovmf$", output, re.M)
