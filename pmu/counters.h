@@ -62,7 +62,8 @@ void counters_run(uint64_t counters, uint64_t ring, workload_function work, uint
 uint64_t status_read(void);
 void status_clear(uint64_t status);
 
-/* Stops and deselects every counter that was selected, and clears the status. */
+/* Stops and deselects every counter that was selected, and clears the status. Counts may be lost.
+ */
 void counters_reset(void);
 /* The same for all that exist, whoever programmed them. */
 void counters_take_over(void);

@@ -22,7 +22,7 @@ static void count_isolation(struct check *check)
 
 		counter_select(runner, EVENT_INSTRUCTIONS, RING3);
 		count_once(runner, RING3, WORK);
-		counters_reset();
+		counter_enable(runner, false);
 		counter_write(runner, MARK + runner);
 		for_each_bit(counter, this_pmu()->usable) {
 			if (counter_read(counter) != MARK + counter)
