@@ -40,7 +40,8 @@ def test_differences(diff, change):
 
 
 @pytest.mark.parametrize("other, words", [
-    (make_log(check("pmi_every_n", ledger(delivered=97, more="retries=3"), ledger(50000))), "chance"),
+    (make_log(check("pmi_every_n", ledger(delivered=97, more="retries=3"), ledger(50000))),
+     "incidental"),
     (make_log(check("pmi_skid", skid(16))), "SAME"),
     (make_log(brand="Another name"), "brand Made-up CPU Another name"),
     (make_log(cpus=1), "cpus 4 1"),

@@ -91,7 +91,8 @@ def test_the_choice_of_platform(mock_host, flags, request_, platform, why):
 
 def test_the_default_timeout_grows_with_cpus_and_effort():
     def timeout(smp, effort):
-        return platforms.plan(BootRequest("emulated", smp=smp, options=(f"effort={effort}",))).timeout
+        request = BootRequest("emulated", smp=smp, options=(f"effort={effort}",))
+        return platforms.plan(request).timeout
 
     assert timeout(1, "quick") < timeout(1, "thorough") < timeout(64, "thorough")
 

@@ -13,7 +13,7 @@ BLOCK = """\
 """
 DMESG = ("[    0.1] Performance Events: Fam17h+ core perfctr, AMD PMU driver.\n"
          + BLOCK.format(version=0, counters=6, fixed=0))
-NO_PMU = "Performance Events: PMU not available due to virtualization, using software events only.\n"
+NO_PMU = "[0.1] PMU not available due to virtualization, using software events only.\n"
 UNKNOWN_NMI = "[ 99.0] Uhhuh. NMI received for unknown reason 2d on CPU 24.\n"
 UNITS = check("units", "unit name=ibs_op state=working capabilities=0x3ff lvt_offset=0",
               "unit name=umc state=working counters=8", 'unit name=l3 state=absent reason="none"',

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("logs", metavar="LOG", nargs="+", help=f"2 to {MOST_LOGS:,} logs")
     parser.add_argument("--json", action="store_true", help="print the comparison as JSON")
     parser.add_argument("--all", action="store_true",
-                        help="also list the figures that vary by chance")
+                        help="also list incidental figures, such as retries")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -68,7 +68,7 @@ def _row(key: Key, column: Column) -> Row | None:
                        [clusters[value.number or 0] if value else None for value in column])
     if len(texts) == 1:
         return None
-    return Row(key, "chance" if numbers else rule.method, column,
+    return Row(key, "aside" if numbers else rule.method, column,
                [texts[value.text] if value else None for value in column])
 
 

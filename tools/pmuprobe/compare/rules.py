@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from .. import knowledge
 
-# "chance" is never a difference and is hidden; "context" is never one and is shown.
-Method = Literal["exact", "rate", "magnitude", "distribution", "chance", "context"]
-LISTED_METHODS: tuple[Method, ...] = ("exact", "chance", "context")
+# "aside" is never a difference and is hidden; "context" is never one and is shown.
+Method = Literal["exact", "rate", "magnitude", "distribution", "aside", "context"]
+LISTED_METHODS: tuple[Method, ...] = ("exact", "aside", "context")
 TOLERANT_METHODS: tuple[Method, ...] = ("rate", "magnitude", "distribution")
 OTHER_CPUS_SUFFIXES = ("_min", "_max")
 
@@ -22,7 +22,7 @@ class Rule:
 
     @property
     def decides(self) -> bool:
-        return self.method not in ("chance", "context")
+        return self.method not in ("aside", "context")
 
     def alike(self, low: float, high: float) -> bool:
         return high <= max(low, low * self.factor) + self.slack
@@ -54,7 +54,7 @@ def rule(subject: str, key: str) -> Rule:
     """The subject is a check's name, or @ and the kind of a record that belongs to no check."""
     rules = _rules(subject)
     if key not in rules and key.endswith(OTHER_CPUS_SUFFIXES):
-        return Rule("chance")
+        return Rule("aside")
     return rules.get(key, UNKNOWN)
 
 
@@ -67,7 +67,10 @@ def says_nothing(skip_reason: str) -> bool:
     return any(fnmatchcase(skip_reason, glob) for glob in _file()["skips_that_say_nothing"])
 
 
+def titles() -> dict[str, dict[str, str]]:
+    """Plain words for the figures that people ask about most, by check and key, in that order."""
+    return dict(_file()["titles"])
+
+
 def title(subject: str, key: str) -> str | None:
-    """Plain words for the figures that people ask about most."""
-    titles: dict[str, str] = _file()["titles"].get(subject, {})
-    return titles.get(key)
+    return titles().get(subject, {}).get(key)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import emulator, images
-from ..errors import UserError
+from ..errors import UserError, did_you_mean
 from ..paths import artifact
 from . import host, qemu
 from .request import BootRequest
@@ -51,6 +51,11 @@ def _choose(request: BootRequest) -> tuple[str, str]:
     if request.cpu and (request.cpu in emulator.cpu_names() or os.path.isfile(request.cpu)):
         return "emulated", f"--cpu {request.cpu} needs it"
     if obstacle := host.inspect().hardware_obstacle:
+        if request.cpu:
+            raise UserError(
+                f"--cpu {request.cpu} is no file, and none of `pmuprobe list cpus`"
+                f"{did_you_mean(request.cpu, emulator.cpu_names())}. One of QEMU's own models "
+                f"needs --platform tcg or kvm, as {obstacle}")
         return "emulated", obstacle
     return "kvm", "this host has hardware virtualisation and a PMU"
 

@@ -14,7 +14,7 @@ from .verdict import EMULATED, TONES
 MOST_COLUMNS = 4
 MOST_GROUPS_LISTED = 20
 LONGEST_HEADING = 16
-PARTS = ("Identity", "Failures", "Findings", "Behaviour", "Units", "Checks that apply",
+PARTS = ("Identity", "Failures", "Findings", "Behaviour", "Units", "Checks that run",
          "Measurements")
 PARTS_OF_TOPICS = {"identity": "Identity", "finding": "Findings", "unit": "Units"}
 GAP_WORDS = {"cores": "cores of type", "checks": "the checks", "figures": "some rows of"}
@@ -48,7 +48,7 @@ def _sides(comparison: Comparison, names: list[str]) -> list[Side]:
 def _part(row: Row) -> str:
     if row.key.topic == "verdict":
         plain = all(value.text in ("pass", "skip") for value in row.values if value)
-        return "Checks that apply" if plain else "Failures"
+        return "Checks that run" if plain else "Failures"
     if row.key.topic == "measurement":
         return "Behaviour" if rules.title(row.key.subject, row.key.figure) else "Measurements"
     return PARTS_OF_TOPICS[row.key.topic]
@@ -92,7 +92,7 @@ def _lines(rows: list[Row], sides: list[Side]) -> list[list[Cell]]:
         cells = tuple(_cell(row, side) for side in sides)
         key = row.key
         labels = key.labels if _part(row) == "Behaviour" else None
-        subject = None if _part(row) == "Checks that apply" else key.subject
+        subject = None if _part(row) == "Checks that run" else key.subject
         stories.setdefault((subject, key.figure, key.core_type, labels, cells),
                            (cells, []))[1].append(row)
     lines: list[list[Cell]] = []
@@ -109,7 +109,7 @@ def _side_by_side(title: str, parts: dict[str, list[Row]], sides: list[Side]) ->
     lines: list[list[Cell]] = []
     for part, rows in parts.items():
         if rows and part:
-            lines.append([Span(part, "strong"), *[""] * len(headings)])
+            lines.append([Span(part.upper(), "strong"), *[""] * len(headings)])
         lines += _lines(rows, sides)
     return Section(title, table(lines, ["", *headings]))
 
@@ -159,6 +159,7 @@ def details(comparison: Comparison, everything: bool = False) -> list[Section]:
     parts: dict[str, list[Row]] = {part: [] for part in PARTS}
     for row in comparison.differences:
         parts[_part(row)].append(row)
+    parts["Behaviour"].sort(key=lambda row: list(rules.titles()).index(row.key.subject))
     remarks = [row for row in comparison.remarks if everything or row.method == "context"]
     return [_groups(comparison, names, sides),
             _side_by_side("Differences", parts, sides),
@@ -167,10 +168,10 @@ def details(comparison: Comparison, everything: bool = False) -> list[Section]:
 
 
 def conclusion(comparison: Comparison, everything: bool) -> Section:
-    chance = 0 if everything else sum(row.method == "chance" for row in comparison.remarks)
+    aside = 0 if everything else sum(row.method == "aside" for row in comparison.remarks)
     notes = [note for member in comparison.members for note in member.notes]
-    blocks: list[Block] = [f"Figures that vary only by chance: {chance:,} (--all lists them)."
-                           if chance else "Whatever is equal is left out."]
+    blocks: list[Block] = [f"Left out: {plural(aside, 'incidental figure')}, which --all lists."
+                           if aside else "Whatever is equal is left out."]
     blocks += [Span(note, "warn") for note in notes[:MOST_GROUPS_LISTED]]
     if any(member.emulated for member in comparison.members):
         blocks.append(Span(EMULATED, "warn"))

@@ -28,8 +28,6 @@ def as_json(run: Run) -> dict[str, object]:
     def listed(kind: str, check: str | None = None) -> list[dict[str, object]]:
         return [_fields(record) for record in run.select(kind, check)]
 
-    machine: dict[str, object] = {kind: _fields(run.first(kind))
-                                  for kind in ("meta", "board", "host")}
     return {
         "source": run.source,
         "verdict": VERDICTS[run.status],
@@ -37,7 +35,9 @@ def as_json(run: Run) -> dict[str, object]:
         "damage": run.damage,
         "running": run.running,
         "notes": run.notes,
-        **machine,
+        "meta": _fields(run.meta),
+        "board": _fields(run.first("board")),
+        "host": _fields(run.first("host")),
         "cpus": listed("cpu"),
         "units": listed("unit"),
         "checks": [{"name": name, "verdict": result.verdict.value, "reason": result.reason,
