@@ -1,28 +1,36 @@
 #!/usr/bin/python3
-"""Time and memory of `pmuprobe diff` on 100 and 1,000 logs.
-
-Usage: diff_fleet.py [FOLDER]   The logs are kept in FOLDER (build/fleet) for the next time.
-Every log is a boot of its own, with its own noise seed, so making them takes many minutes.
-"""
+"""Time and memory of `pmuprobe diff` on 100 and 1,000 logs, made from a few noisy boots."""
 import os
 import subprocess
 import sys
+import tempfile
 import time
+import zlib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PMUPROBE = ROOT / "pmuprobe"
 SIZES = (100, 1000)
 CPUS = ("zen2", "zen4", "haswell", "skylake")
+BOOTS = 12
 REPEATS = 3
 
 
-def make_log(folder: Path, seed: int) -> Path:
-    cpu = CPUS[seed % len(CPUS)]
-    log = folder / f"{cpu}-{seed}.log"
-    if not log.exists() or "# end " not in log.read_text():
-        subprocess.run([PMUPROBE, "run", "-q", "--cpu", cpu, "--noise", str(seed), "-o", log,
-                        "--set", "effort=quick"], stdout=subprocess.DEVNULL)
+def boot(folder: Path, seed: int) -> list[str]:
+    log = folder / f"boot-{seed}.log"
+    subprocess.run([PMUPROBE, "run", "-q", "--cpu", CPUS[seed % len(CPUS)], "--noise", str(seed),
+                    "--smp", "2", "--set", "effort=quick", "-o", log],
+                   stdout=subprocess.DEVNULL, check=True)
+    return log.read_text().splitlines()
+
+
+def write_copy(lines: list[str], number: int, folder: Path) -> Path:
+    """No line of figures is like any other log's, so that the parser's cache is of no help."""
+    body = "".join(f"{line} retries={number}\n" if line.startswith(("# data", "# histogram"))
+                   else f"{line}\n" for line in lines[:-1])
+    totals = lines[-1].partition("crc32=")[0]
+    log = folder / f"{number}.log"
+    log.write_text(f"{body}{totals}crc32={zlib.crc32(body.encode()):08x}\n")
     return log
 
 
@@ -36,10 +44,9 @@ def measure(logs: list[Path]) -> tuple[float, float, float]:
     return time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
-def main() -> None:
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "build/fleet"
-    folder.mkdir(parents=True, exist_ok=True)
-    logs = [make_log(folder, seed) for seed in range(max(SIZES))]
+def main(folder: Path) -> None:
+    boots = [boot(folder, seed) for seed in range(BOOTS)]
+    logs = [write_copy(boots[number % BOOTS], number, folder) for number in range(max(SIZES))]
     print("logs  input MB  wall s  CPU s  peak MB")
     for size in SIZES:
         wall, cpu, peak = min(measure(logs[:size]) for _ in range(REPEATS))
@@ -48,4 +55,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

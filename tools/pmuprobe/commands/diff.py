@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if len(args.logs) < 2:
         raise UserError("diff needs at least two logs; `show` explains one")
-    comparison = compare(gather(load_each(args.logs, whole=True), len(args.logs)))
+    comparison = compare(gather(load_each(args.logs, whole=True), len(args.logs), args.all))
     if args.json:
         terminal.print_json(export.comparison_as_json(comparison, args.all))
     else:
-        terminal.draw([*view.details(comparison, args.all), view.conclusion(comparison, args.all)])
+        terminal.draw([*view.details(comparison, args.all), view.conclusion(comparison)])
     return EXIT_PASSED if len(comparison.groups) == 1 else EXIT_FAILED

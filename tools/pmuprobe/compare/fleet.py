@@ -51,7 +51,7 @@ def _deny_findings(fleet: Fleet, makers: dict[str, set[str]]) -> None:
                 column[index] = NO
 
 
-def gather(runs: Iterable[Run], count: int) -> Fleet:
+def gather(runs: Iterable[Run], count: int, everything: bool = False) -> Fleet:
     """Takes `count` runs one at a time."""
     fleet = Fleet([], {})
     makers: dict[str, set[str]] = {}
@@ -60,11 +60,12 @@ def gather(runs: Iterable[Run], count: int) -> Fleet:
                                     run.status, frozenset(core_types(run)), run.notes))
         for finding in run.findings:
             makers.setdefault(finding.text("id"), set()).add(finding.check)
-        for key, value in profile(run).items():
+        for key, value in profile(run, everything).items():
             column = fleet.columns.get(key)
             if column is None:
                 column = fleet.columns[key] = [None] * count
-            column[index] = value
+            # Most values equal the last log's, and sharing them saves most of the memory.
+            column[index] = column[index - 1] if column[index - 1] == value else value
     if types := {name for member in fleet.members for name in member.core_types} - {UNIFORM}:
         _spread_uniform_cores(fleet.columns, types)
     _deny_findings(fleet, makers)

@@ -7,6 +7,9 @@ from ..log.model import Record, Run, Verdict
 from . import rules
 
 UNIFORM = "uniform"
+PLACE_KEYS = ("check", "cpus", "name", "core_type")
+# Boot options that have a key of their own, or no bearing on the results.
+RECORDED = ("host.", "platform=", "effort=", "end=")
 
 Topic = Literal["identity", "unit", "verdict", "finding", "measurement"]
 TOPICS: dict[str, Topic] = {
@@ -35,8 +38,11 @@ YES, NO = Value("yes"), Value("no")
 
 
 def _value(record: Record, key: str, rule: rules.Rule) -> Value | None:
+    if key == "options":
+        own = [option for option in record.text(key).split() if not option.startswith(RECORDED)]
+        return Value(" ".join(sorted(own)) or "none", rule)
     if rule.method not in rules.TOLERANT_METHODS:
-        return Value(record.text(key), rule)
+        return Value(record.fields[key], rule)
     if rule.method == "distribution":
         if not (bins := record.bins):
             return None
@@ -51,27 +57,27 @@ def _value(record: Record, key: str, rule: rules.Rule) -> Value | None:
     return Value(f"{number} per {whole} {rule.per}", rule, number / whole) if whole else None
 
 
-@lru_cache(maxsize=1 << 14)
-def _entries(record: Record, core_type: str) -> list[tuple[Key, Value]]:
-    topic = TOPICS[record.kind]
+@lru_cache(maxsize=1 << 12)
+def _layout(kind: str, check: str, keys: tuple[str, ...],
+            everything: bool) -> tuple[list[str], list[tuple[str, rules.Rule]]]:
+    """Which keys of such a record are labels, and the rule of each figure that is wanted."""
+    subject = check or f"@{kind}"
+    labels = [key for key in keys if check and rules.is_label(subject, key)]
+    figures = [(key, rules.rule(subject, key)) for key in keys if key not in labels
+               and (key not in PLACE_KEYS or (kind, key) == ("meta", "cpus"))]
+    return labels, [(key, rule) for key, rule in figures if everything or rule.method != "aside"]
+
+
+def _entries(record: Record, core_type: str, everything: bool) -> list[tuple[Key, Value]]:
+    topic, fields = TOPICS[record.kind], record.fields
     if topic == "finding":
         return [(Key(topic, record.text("id"), "", "", core_type), YES)]
-    fields = dict(record.fields) if record.kind == "meta" else record.payload
-    if topic == "measurement":
-        ruled_by = subject = record.check
-    else:
-        ruled_by = f"@{record.kind}"
-        subject = fields.pop("name", record.kind)
-        fields.pop("core_type", None)
-    if "options" in fields:
-        # The host's labels have their own record.
-        record = Record(record.kind, fields | {"options": " ".join(
-            option for option in sorted(fields["options"].split())
-            if not option.startswith(("host.", "platform=", "effort=", "end="))) or "none"})
-    label_keys = [key for key in fields if topic == "measurement" and rules.is_label(subject, key)]
-    labels = " ".join(f"{key}={fields.pop(key)}" for key in label_keys)
-    return [(Key(topic, subject, labels, key, core_type), value) for key in fields
-            if (value := _value(record, key, rules.rule(ruled_by, key)))]
+    check = fields.get("check", "")
+    label_keys, figures = _layout(record.kind, check, tuple(fields), everything)
+    subject = check or fields.get("name", record.kind)
+    labels = " ".join([f"{key}={fields[key]}" for key in label_keys])
+    return [(Key(topic, subject, labels, key, core_type), value) for key, rule in figures
+            if (value := _value(record, key, rule))]
 
 
 def core_types(run: Run) -> dict[str, int]:
@@ -87,7 +93,8 @@ def _either(first: Value, second: Value) -> Value:
     return first._replace(text=" / ".join(sorted({*first.text.split(" / "), second.text})))
 
 
-def profile(run: Run) -> dict[Key, Value]:
+def profile(run: Run, everything: bool) -> dict[Key, Value]:
+    """Incidental figures are left out, unless `everything` is wanted."""
     values = {Key("verdict", name, "", "", ""): Value(result.verdict.value)
               for name, result in run.results.items()
               if result.verdict is not Verdict.SKIP or not rules.says_nothing(result.reason)}
@@ -103,7 +110,7 @@ def profile(run: Run) -> dict[Key, Value]:
             weight = (mask & cpus).bit_count()
             if not weight and not whole_machine:
                 continue
-            for key, value in _entries(record, core_type):
+            for key, value in _entries(record, core_type, everything):
                 # Where CPUs of one type disagree, exact values all count; else most CPUs' does.
                 earlier = values.setdefault(key, value)
                 if earlier is value:

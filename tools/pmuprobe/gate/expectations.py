@@ -88,10 +88,12 @@ def _value(value: object, what: str) -> int | str:
 
 
 def _limit(table: dict[str, Any], key: str) -> float | None:
-    value = table.get(key)
-    if value is None or type(value) in (int, float) and value == value:
-        return value
-    raise _Invalid(f"{key} must be a number without quotes, not {value!r}")
+    if key not in table:
+        return None
+    value = to_number(table[key].strip()) if isinstance(table[key], str) else table[key]
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or value != value:
+        raise _Invalid(f"{key} must be a number, not {table[key]!r}")
+    return value
 
 
 def _bound(entry: object) -> Bound:

@@ -167,11 +167,9 @@ def details(comparison: Comparison, everything: bool = False) -> list[Section]:
             _gaps(comparison, names)]
 
 
-def conclusion(comparison: Comparison, everything: bool) -> Section:
-    aside = 0 if everything else sum(row.method == "aside" for row in comparison.remarks)
+def conclusion(comparison: Comparison) -> Section:
     notes = [note for member in comparison.members for note in member.notes]
-    blocks: list[Block] = [f"Left out: {plural(aside, 'incidental figure')}, which --all lists."
-                           if aside else "Whatever is equal is left out."]
+    blocks: list[Block] = ["Equal values are left out. Only --all lists incidental figures."]
     blocks += [Span(note, "warn") for note in notes[:MOST_GROUPS_LISTED]]
     if any(member.emulated for member in comparison.members):
         blocks.append(Span(EMULATED, "warn"))

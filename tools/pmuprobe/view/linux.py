@@ -56,7 +56,7 @@ def _conclusion(agreement: Agreement) -> Section:
 def sections(agreement: Agreement) -> list[Section]:
     rows: list[list[Cell]] = [[row.what, row.linux, row.bare, MARKS[row.agree]]
                               for row in agreement.rows]
-    return [Section(f"Linux ({agreement.linux.source}) beside the bare machine",
+    return [Section("Linux beside the bare machine",
                     table(rows, ["", "Linux", "bare machine", ""])),
             _messages(agreement), _conclusion(agreement)]
 
