@@ -35,13 +35,15 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     # Only the chosen command is imported, so none pays for the libraries of another.
     names = command_names()
     parser = build_parser(argv[:1] if argv and argv[0] in names else names)
+    if not argv:
+        parser.exit(EXIT_NO_VERDICT, parser.format_help())
     if "--" in argv:
         split = argv.index("--")
         if getattr(sys.modules.get(f"{commands.__name__}.{argv[0]}"), "TAKES_QEMU_ARGS", False):
             args = parser.parse_args(argv[:split])
             args.qemu_args = argv[split + 1:]
             return args
-    return parser.parse_args(argv or ["--help"], argparse.Namespace(qemu_args=[]))
+    return parser.parse_args(argv, argparse.Namespace(qemu_args=[]))
 
 
 def fail(message: str) -> int:

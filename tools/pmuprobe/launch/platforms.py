@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .. import emulator, images
 from ..errors import UserError, did_you_mean
+from ..log.model import to_number
 from ..paths import artifact
 from . import host, qemu
 from .request import BootRequest
@@ -60,6 +61,15 @@ def _choose(request: BootRequest) -> tuple[str, str]:
     return "kvm", "this host has hardware virtualisation and a PMU"
 
 
+def _cpu_count(request: BootRequest, platform: str) -> int:
+    host_cpus = min(len(os.sched_getaffinity(0)), MOST_XAPIC_CPUS)
+    count = request.smp or (host_cpus if platform == "kvm" else 1)
+    if (to_number(request.option("smp") or "") or 0) > count:
+        raise UserError(f"--set smp={request.option('smp')} asks for more CPUs than the machine's "
+                        f"{count}; --smp sets how many it has")
+    return count
+
+
 def plan(request: BootRequest) -> Plan:
     platform, why = _choose(request) if request.platform == "auto" else (request.platform, None)
     if platform != "emulated" and (flag := _emulator_only_flag(request)):
@@ -67,8 +77,7 @@ def plan(request: BootRequest) -> Plan:
     if platform == "emulated" and request.firmware == "uefi":
         raise UserError("--firmware uefi needs --platform kvm or tcg: the emulated PMU loads the "
                         "kernel itself" + (f", and was chosen because {why}" if why else ""))
-    host_cpus = min(len(os.sched_getaffinity(0)), MOST_XAPIC_CPUS)
-    smp = request.smp or (host_cpus if platform == "kvm" else 1)
+    smp = _cpu_count(request, platform)
     effort = SECONDS_FOR_EFFORT.get(request.option("effort") or "", SECONDS_FOR_EFFORT["normal"])
     timeout = START_SECONDS + (effort * smp if platform == "emulated" else 2 * effort + smp)
     return Plan(platform, why, request.cpu or DEFAULT_CPU[platform], smp,

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from .. import catalog
 from ..errors import UserError, did_you_mean
+from ..outputs import refuse_to_overwrite
 
 MAX_CPUS = 1024
 MAX_SEED = (1 << 64) - 1
@@ -105,8 +106,9 @@ def from_arguments(args: argparse.Namespace) -> BootRequest:
     settings = [*args.set, *([_only_option(args.only)] if args.only else [])]
     _check_settings(settings)
     for flag, value in (("--cpu", args.cpu), ("-o", args.output)):
-        if value == "":
-            raise UserError(f"{flag} is empty")
+        if value in ("", "-"):
+            raise UserError(f"{flag} needs a name, not {value!r}")
+    refuse_to_overwrite("-o", args.output, [args.cpu, args.qemu])
     return BootRequest(args.platform, args.cpu, args.smp, args.firmware, tuple(settings),
                        tuple(args.fault), args.noise, args.output, args.qemu, args.timeout,
                        tuple(args.qemu_args))

@@ -3,7 +3,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -11,7 +11,6 @@ from ..errors import EXIT_FAILED, EXIT_NO_VERDICT, EXIT_PASSED
 from . import cpulist
 
 FORMAT = 1
-ALWAYS_RUN = "core_works"
 
 _NUMBER = re.compile(r"-?[0-9]{1,20}|0x[0-9a-fA-F]{1,16}")
 
@@ -22,7 +21,7 @@ def to_number(text: str) -> int | None:
     return int(text, 16 if text.startswith("0x") else 10)
 
 
-class Verdict(str, Enum):
+class Verdict(StrEnum):
     PASS = "pass"
     FAIL = "fail"
     KNOWN = "known"

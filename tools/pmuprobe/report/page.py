@@ -15,7 +15,7 @@ from ..view import comparison as comparison_view
 from ..view import results, summary
 from ..view.document import Block, Cell, Section, Span, Table, sentence, span
 from ..view.machine import cpu_name
-from ..view.verdict import EMULATED, headline, tally, verdict
+from ..view.verdict import EMULATED, emulation_mark, headline, tally, verdict
 from .plots import plots
 
 MOST_MACHINES_IN_FULL = 12
@@ -45,7 +45,7 @@ def _fleet_verdict(runs: list[Run], machines: list[Machine],
     bad = sum(run.status != EXIT_PASSED for run in runs)
     word = "NO VERDICT" if any(run.status == EXIT_NO_VERDICT for run in runs) else "FAIL"
     emulated = any(run.emulated for run in runs)
-    mark = " (emulated)" if emulated else ""
+    mark = emulation_mark(emulated)
     title = Span(f"{word}{mark}: {bad:,} of {len(runs):,} runs did not pass", "bad") if bad else \
         Span(f"PASS{mark}: all {len(runs):,} runs pass", "good")
     rows: list[list[Cell]] = [

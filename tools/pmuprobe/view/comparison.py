@@ -9,7 +9,7 @@ from ..compare.profile import UNIFORM
 from ..text import abridged, plural
 from .document import Block, Cell, Section, Span, Table, table
 from .export import VERDICTS
-from .verdict import EMULATED, TONES
+from .verdict import EMULATED, TONES, emulation_mark
 
 MOST_COLUMNS = 4
 MOST_GROUPS_LISTED = 20
@@ -140,7 +140,7 @@ def _gaps(comparison: Comparison, names: list[str]) -> Section:
 
 def headline(comparison: Comparison) -> Span:
     groups, count = comparison.groups, len(comparison.members)
-    mark = " (emulated)" if any(member.emulated for member in comparison.members) else ""
+    mark = emulation_mark(any(member.emulated for member in comparison.members))
     if len(groups) == 1:
         return Span(f"SAME{mark}: the {count:,} logs behave alike on the "
                     f"{plural(comparison.shared, 'check')} that they share", "good")

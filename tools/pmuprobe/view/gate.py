@@ -5,11 +5,11 @@ from ..log.model import Run
 from ..text import abridged, plural
 from .document import Cell, Section, Span, sentence, table
 from .results import shortened
-from .verdict import caveats, tally
+from .verdict import caveats, emulation_mark, tally
 
 
 def _headline(run: Run, cases: list[Case]) -> Span:
-    mark = " (emulated)" if run.emulated else ""
+    mark = emulation_mark(run.emulated)
     if status(cases) == EXIT_PASSED:
         met = sum(case.group == "expectation" for case in cases)
         return Span(f"PASS{mark}" + (f": {plural(met, 'expectation')} met" if met else ""), "good")

@@ -5,7 +5,7 @@ from ..linux.agreement import Agreement
 from ..text import abridged
 from . import ibs
 from .document import Block, Cell, Section, Span, table
-from .verdict import caveats, headline
+from .verdict import caveats, emulation_mark, headline
 
 MARKS = {True: Span("agree", "good"), False: Span("DIFFER", "bad"), None: Span("-", "dim")}
 SUSPECTS = {
@@ -30,7 +30,7 @@ def _messages(agreement: Agreement) -> Section:
 
 
 def _conclusion(agreement: Agreement) -> Section:
-    mark = " (emulated)" if agreement.run.emulated else ""
+    mark = emulation_mark(agreement.run.emulated)
     if agreement.run.damage:
         title = headline(agreement.run)
     elif agreement.disagreements:

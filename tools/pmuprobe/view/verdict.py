@@ -1,4 +1,5 @@
 """The answer in a few lines."""
+from ..log import cpulist
 from ..log.model import Run, Verdict
 from ..text import abridged, plural
 from .document import Block, Section, Span, Tone, sentence
@@ -15,6 +16,11 @@ CORE_STATES = {
 }
 
 
+def emulation_mark(emulated: bool) -> str:
+    """Goes behind the first word of every verdict, so that it is quoted with it."""
+    return " (emulated)" if emulated else ""
+
+
 def tally(run: Run) -> str:
     counts = run.counts
     inconclusive = sum(result.inconclusive for result in run.results.values())
@@ -28,9 +34,9 @@ def tally(run: Run) -> str:
 def _why_failed(run: Run) -> str:
     for unit in run.select("unit", name="core"):
         if unit.text("state") in CORE_STATES:
-            some = "" if len(run.select("unit", name="core", state="working")) == 0 else \
-                f"on CPUs {unit.text('cpus')}, "
-            return some + CORE_STATES[unit.text("state")]
+            some_work = run.select("unit", name="core", state="working")
+            where = f" ({cpulist.phrase(unit.cpu_mask)})" if some_work else ""
+            return CORE_STATES[unit.text("state")] + where
     for verdict, what in ((Verdict.FAIL, "the machine failed"),
                           (Verdict.ERROR, "pmuprobe could not finish")):
         if names := [name for name, result in run.results.items() if result.verdict is verdict]:
@@ -39,7 +45,7 @@ def _why_failed(run: Run) -> str:
 
 
 def headline(run: Run) -> Span:
-    mark = " (emulated)" if run.emulated else ""
+    mark = emulation_mark(run.emulated)
     if run.damage:
         return Span(f"NO VERDICT{mark}: {run.damage}", "bad")
     if run.status:
