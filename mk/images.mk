@@ -6,7 +6,7 @@ all: $(BUILD)/pmuprobe.iso $(BUILD)/pmuprobe-usb.img
 $(BUILD)/pmuprobe-stripped.elf: $(BUILD)/pmuprobe.elf
 	@objcopy --strip-all --remove-section=.catalog $< $@
 
-$(BUILD)/pmuprobe.efi: $(BUILD)/pmuprobe.elf tools/elf2pe.py
+$(BUILD)/%.efi: $(BUILD)/%.elf tools/elf2pe.py
 	@$(PYTHON) tools/elf2pe.py $< $@
 
 $(BUILD)/pmuprobe.iso $(BUILD)/pmuprobe-usb.img: $(IMAGE_INPUTS) tools/mkimage.py

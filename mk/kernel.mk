@@ -21,6 +21,14 @@ $(BUILD)/pmuprobe.elf: $(KERNEL_OBJECTS) linker.ld $(BUILD)/kernel/objects.stamp
 	@echo "LD $@"
 	@$(LD) $(KERNEL_LINK_FLAGS) -T linker.ld -o $@ $(KERNEL_OBJECTS)
 
+# The platform's own tests: scenarios that crash and hang on purpose take the place of the runner.
+SCENARIO_SOURCES := $(wildcard selftest/kernel/*.c)
+SCENARIO_OBJECTS := $(SCENARIO_SOURCES:%=$(BUILD)/kernel/%.o)
+SCENARIO_HOOKS := run_checks madt_parse uefi_main
+
+$(BUILD)/scenarios.elf: $(KERNEL_OBJECTS) $(SCENARIO_OBJECTS) linker.ld
+	@$(LD) $(KERNEL_LINK_FLAGS) -T linker.ld $(SCENARIO_HOOKS:%=--wrap=%) -o $@ $(filter %.o,$^)
+
 $(BUILD)/kernel/%.o: % mk/kernel.mk
 	@mkdir -p $(@D)
 	@$(CC) $(KERNEL_FLAGS) $(KERNEL_BUILD_FLAGS) $(WARNINGS) -c -o $@ $<
@@ -36,5 +44,6 @@ $(BUILD)/kernel/version.stamp $(BUILD)/kernel/objects.stamp: check-stamps
 	@echo '$(STAMP)' | cmp -s - $@ || echo '$(STAMP)' >$@
 .PHONY: check-stamps
 
--include $(KERNEL_OBJECTS:.o=.d)
+-include $(KERNEL_OBJECTS:.o=.d) $(SCENARIO_OBJECTS:.o=.d)
 $(eval $(call lint_c,kernel,$(filter %.c,$(KERNEL_SOURCES)),$(KERNEL_FLAGS) $(VERSION_FLAGS)))
+$(eval $(call lint_c,scenarios,$(SCENARIO_SOURCES),$(KERNEL_FLAGS)))

@@ -29,7 +29,7 @@ PARTITION_FAT16_LBA = 0x0E  # desktops do not mount an EFI system partition
 GRUB_DRIVE_CHECK = 0x66
 X86_NOP = b"\x90"
 
-GRUB_MODULES = "part_msdos fat iso9660 normal test echo sleep cpuid multiboot2".split()
+GRUB_MODULES = "part_msdos part_gpt fat iso9660 normal test echo sleep cpuid multiboot2".split()
 # With all_video, GRUB may pick a planar mode or a worse one than the firmware's.
 BIOS_MODULES = ["biosdisk", "vbe"]
 UEFI_MODULES = ["efi_gop", "chain"]
@@ -103,6 +103,8 @@ def make_iso(files: dict[str, Path], work: Path, output: Path) -> None:
         "-b", "boot/eltorito.img", "-no-emul-boot", "-boot-load-size", 4, "-boot-info-table",
         "--grub2-boot-info", "--grub2-mbr", grub_folder("i386-pc") / "boot_hybrid.img",
         "--mbr-force-bootable", "-partition_offset", 16, "-append_partition", 2, "0xef", volume,
+        # Without a GPT, UEFI boots a stick through El Torito, and GRUB misses the FAT volume.
+        "-appended_part_as_gpt", "-no-pad",
         "-eltorito-alt-boot", "-e", "--interval:appended_partition_2:all::", "-no-emul-boot",
         work / "tree")
 

@@ -5,6 +5,7 @@ import shutil
 import struct
 import subprocess
 import tempfile
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,10 @@ SECTOR = 512
 PARTITION_TABLE = 446
 MBR_SIGNATURE = b"\x55\xaa"
 FAT_PARTITION_TYPES = {0x01, 0x04, 0x06, 0x0B, 0x0C, 0x0E, 0xEF}
+GPT_HEADER = struct.Struct("<8s64xQ")  # the signature, and the first sector of the entries
+GPT_ENTRY = struct.Struct("<16s16xQ88x")  # the type, and the first sector
+GPT_ENTRIES = 128
+EFI_SYSTEM_PARTITION = uuid.UUID("c12a7328-f81f-11d2-ba4b-00a0c93ec93b").bytes_le
 ISO_MARK_OFFSET = 0x8001
 ISO_MARK = b"CD001"
 
@@ -36,7 +41,7 @@ def _run(*command: str | Path) -> bytes:
 def _read_at(image: Path, offset: int, size: int) -> bytes:
     with image.open("rb") as file:
         file.seek(offset)
-        return file.read(size)
+        return file.read(size).ljust(size, b"\0")
 
 
 def fat_offset(image: Path) -> int:
@@ -48,7 +53,14 @@ def fat_offset(image: Path) -> int:
         for kind, first in struct.iter_unpack("<4xB3xI4x", sector[PARTITION_TABLE:-2]):
             if kind in FAT_PARTITION_TYPES:
                 return int(first) * SECTOR
-    raise UserError(f"{image} is not a pmuprobe stick or image: it has no FAT partition")
+    signature, table = GPT_HEADER.unpack(_read_at(image, SECTOR, GPT_HEADER.size))
+    if signature == b"EFI PART" and table < 1 << 32:
+        entries = _read_at(image, table * SECTOR, GPT_ENTRIES * GPT_ENTRY.size)
+        for kind, first in GPT_ENTRY.iter_unpack(entries):
+            if kind == EFI_SYSTEM_PARTITION:
+                return int(first) * SECTOR
+    raise UserError(f"{image} is not a pmuprobe stick or image: it has no FAT partition. "
+                    "If it is a saved log, `pmuprobe show` reads it")
 
 
 def mtools(program: str, image: Path, *arguments: str | Path) -> bytes:
@@ -77,11 +89,9 @@ def with_options(image: Path, options: Sequence[str], out: Path) -> None:
             mtools("mcopy", out, "-o", file, f"::/{name}")
 
 
-def log_names(image: Path) -> list[str]:
-    """The logs in the volume's root, oldest first."""
+def root_names(image: Path) -> list[str]:
     listing = mtools("mdir", image, "-b", "-a", "::/").decode(errors="replace")
-    names = (line.removeprefix("::/") for line in listing.splitlines())
-    return sorted(filter(LOG_NAME.fullmatch, names), key=str.upper)
+    return [line.removeprefix("::/") for line in listing.splitlines()]
 
 
 def read_file(image: Path, name: str) -> bytes:
