@@ -1,0 +1,1 @@
+"""Explains the value of a PMU register. registers.toml has the bits, and the modules the traps."""
