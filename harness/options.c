@@ -320,6 +320,11 @@ const char *option_text(const char *key)
 	return setting ? setting->value : NULL;
 }
 
+const char *option_key(unsigned index)
+{
+	return index < settings_in_force ? in_force[index].key : NULL;
+}
+
 const char *effort_name(enum effort effort)
 {
 	return efforts[effort];

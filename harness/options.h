@@ -54,6 +54,9 @@ const struct options *options(void);
 /* The value of any option as it was given, such as "measure.asm"; NULL if it was not. */
 const char *option_text(const char *key);
 
+/* The keys of the options in force, from index 0; NULL after the last. */
+const char *option_key(unsigned index);
+
 const char *effort_name(enum effort effort);
 
 /*

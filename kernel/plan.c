@@ -4,6 +4,7 @@
 #include "kernel/output.h"
 #include "lib/glob.h"
 #include "lib/string.h"
+#include "tests/measure.h"
 
 static bool runs_before(const struct declaration *a, const struct declaration *b)
 {
@@ -44,6 +45,12 @@ const struct plan *plan_checks(void)
 {
 	static struct plan plan;
 	const char *only = options()->only;
+	const struct measure_request *question = measure_request_load();
+
+	if (*question->problem)
+		bail_out("%s", question->problem);
+	if (question->event_count)
+		insert(&plan, &measure_declaration);
 
 	for (const char *pattern = only; pattern;) {
 		const char *comma = strchr(pattern, ',');
@@ -53,8 +60,9 @@ const struct plan *plan_checks(void)
 	}
 	for (size_t i = 0; i < declared(); i++) {
 		const struct declaration *check = checks_start[i];
+		bool wanted = only ? glob_match_any(only, check->name) : !question->event_count;
 
-		if (!only || check->needs & RUNS_ALWAYS || glob_match_any(only, check->name))
+		if (wanted || check->needs & RUNS_ALWAYS)
 			insert(&plan, check);
 	}
 	return &plan;

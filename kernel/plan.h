@@ -10,5 +10,8 @@ struct plan {
 	const struct declaration *checks[MAX_CHECKS];
 };
 
-/* Bails out if a pattern in `only` matches no check. */
+/*
+ * With measure.* options, `measure` takes the place of all that `only` does not name. Bails out if
+ * one of them is bad, or a pattern in `only` matches no check.
+ */
 const struct plan *plan_checks(void);

@@ -116,7 +116,8 @@ def command(request: BootRequest, chosen: Plan, workdir: Path) -> list[str]:
     if chosen.platform == "emulated":
         arguments = emulator.prepare(emulator.Request(
             kernel=artifact("pmuprobe.elf"), cpu=chosen.cpu, smp=chosen.smp, faults=request.faults,
-            noise=request.noise, options=tuple(options)), workdir)
+            noise=request.noise, options=tuple(options),
+            trace=bool(request.option("measure.events"))), workdir)
     else:
         options.append(f"platform={chosen.platform}")
         if chosen.platform == "kvm":

@@ -2,7 +2,7 @@
 from collections.abc import Sequence
 
 from ..log.model import Run
-from . import ibs, interrupts, machine, results, virtual
+from . import ibs, interrupts, machine, measure, results, virtual
 from .document import Section
 from .verdict import verdict
 
@@ -14,6 +14,7 @@ def details(run: Run, findings: Sequence[Section] = ()) -> list[Section]:
         interrupts.ledger(run),
         interrupts.handler(run),
         ibs.sweep(run),
+        *measure.sections(run),
         results.skipped(run),
         results.failures(run),
         *findings,

@@ -52,6 +52,8 @@ def headline(run: Run) -> Span:
         return Span(f"FAIL{mark}: {_why_failed(run)}", "bad")
     if run.counts[Verdict.KNOWN]:
         return Span(f"PASS{mark}: the PMU works, apart from documented errata of this CPU", "warn")
+    if "measure" in run.results:
+        return Span(f"PASS{mark}: the snippet was measured; this is no test of the PMU", "good")
     if "only" in run.options:
         return Span(f"PASS{mark}: nothing is wrong in only={run.options['only']}", "good")
     return Span(f"PASS{mark}: the PMU counts and interrupts as it should", "good")

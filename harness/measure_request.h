@@ -1,0 +1,32 @@
+/* The measure.* boot options: a user's own question. docs/measure.md describes them. */
+#pragma once
+
+#include "lib/bytes.h"
+
+#define MAX_MEASURED_EVENTS 64
+#define MAX_SAMPLED_EVENTS  8
+#define MAX_REPEATS	    1000
+
+struct wanted_event {
+	char label[112];
+	char generic[32]; /* empty for a raw code */
+	uint64_t code;
+	uint64_t rings;	   /* EVTSEL_USR and EVTSEL_OS */
+	uint64_t counters; /* to choose from; 0 for any that can count it */
+};
+
+struct measure_request {
+	char problem[256];    /* about the first bad option; empty if there is none */
+	unsigned event_count; /* 0 if there are no measure.* options */
+	struct wanted_event events[MAX_MEASURED_EVENTS];
+	struct bytes code, data;
+	uint64_t ring;	 /* where the snippet runs: EVTSEL_USR or EVTSEL_OS */
+	uint64_t period; /* 0 for no sampling */
+	uint64_t repeats, limit_ms, scratch_bytes;
+	/* Only repeated in the log. */
+	const char *source, *table;
+};
+
+/* Reads the options in force; and returns what that read. */
+const struct measure_request *measure_request_load(void);
+const struct measure_request *measure_request(void);

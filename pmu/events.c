@@ -1,0 +1,197 @@
+#include "pmu/events.h"
+
+#include "lib/string.h"
+
+#define EVENT_ONLY	0x00ff
+#define EVENT_AND_UMASK 0xffff
+#define AMD_EVENT	0xf000000ff
+#define AMD_FLOPS	0x003
+#define AMD_MERGE	0xf000000ff
+#define EVEN_COUNTERS	0x55555555
+
+#define NOT_ARCHITECTURAL 32
+
+enum amd_generation {
+	BEFORE_ZEN,
+	ZEN1,
+	ZEN2,
+	ZEN4,
+	AMD_GENERATIONS,
+};
+
+/*
+ * The codes are those that Linux gives these names (events/intel/core.c, events/amd/core.c). An
+ * `event` is looked up in the capabilities first.
+ */
+static const struct generic_event {
+	const char *name;
+	enum event event;
+	unsigned intel_cpuid_bit;
+	uint16_t intel;
+	uint64_t amd[AMD_GENERATIONS];
+} generic_events[] = {
+	{"instructions", EVENT_INSTRUCTIONS, NOT_ARCHITECTURAL, 0, {0}},
+	{"branches", EVENT_BRANCHES, NOT_ARCHITECTURAL, 0, {0}},
+	{"cycles", EVENT_CYCLES, NOT_ARCHITECTURAL, 0, {0}},
+	{"ref-cycles", EVENT_REFERENCE_CYCLES, NOT_ARCHITECTURAL, 0, {[ZEN4] = 0x100000120}},
+	{"slots", EVENT_SLOTS, NOT_ARCHITECTURAL, 0, {0}},
+	{"bus-cycles", EVENT_KINDS, 2, 0x013c, {0}},
+	{"cache-references", EVENT_KINDS, 3, 0x4f2e, {0x077d, 0xff60, 0xff60, 0xff60}},
+	{"cache-misses", EVENT_KINDS, 4, 0x412e, {0x077e, 0x0964, 0x0964, 0x0964}},
+	{"branch-misses", EVENT_KINDS, 6, 0x00c5, {0x00c3, 0x00c3, 0x00c3, 0x00c3}},
+	{"stalled-cycles-frontend", EVENT_KINDS, NOT_ARCHITECTURAL, 0, {0xd0, 0x0287, 0xa9, 0xa9}},
+	{"stalled-cycles-backend", EVENT_KINDS, NOT_ARCHITECTURAL, 0, {0xd1, 0x0187}},
+};
+
+#define MAX_MODELS 8
+#define MAX_RULES  8
+
+/*
+ * The events that counter 0 cannot count, from Linux's constraint tables. The lowest counter is
+ * taken for all others, so limits that include counter 0 need no row.
+ */
+/* clang-format off */
+static const struct {
+	enum vendor vendor;
+	uint8_t family, models[MAX_MODELS]; /* all of the family if none is listed */
+	struct rule {
+		uint64_t mask, code, counters;
+	} rules[MAX_RULES];
+} constraints[] = {
+	/* Core 2 */
+	{VENDOR_INTEL, 6, {0x0f, 0x16, 0x17, 0x1d},
+	 {{EVENT_ONLY, 0x11, BIT(1)}, {EVENT_ONLY, 0x12, BIT(1)}, {EVENT_ONLY, 0x13, BIT(1)},
+	  {EVENT_ONLY, 0x19, BIT(1)}}},
+	/* Sandy Bridge */
+	{VENDOR_INTEL, 6, {0x2a, 0x2d},
+	 {{EVENT_AND_UMASK, 0x02a3, BIT(2)}, {EVENT_AND_UMASK, 0x06a3, BIT(2)},
+	  {EVENT_ONLY, 0x48, BIT(2)}, {EVENT_AND_UMASK, 0x01c0, BIT(1)},
+	  {EVENT_ONLY, 0xcd, BIT(3)}}},
+	/* Ivy Bridge and Haswell */
+	{VENDOR_INTEL, 6, {0x3a, 0x3e, 0x3c, 0x3f, 0x45, 0x46},
+	 {{EVENT_AND_UMASK, 0x0148, BIT(2)}, {EVENT_AND_UMASK, 0x08a3, BIT(2)},
+	  {EVENT_AND_UMASK, 0x0ca3, BIT(2)}, {EVENT_AND_UMASK, 0x01c0, BIT(1)},
+	  {EVENT_ONLY, 0xcd, BIT(3)}}},
+	/* Broadwell */
+	{VENDOR_INTEL, 6, {0x3d, 0x47, 0x4f, 0x56},
+	 {{EVENT_AND_UMASK, 0x0148, BIT(2)}, {0x08ff, 0x08a3, BIT(2)},
+	  {EVENT_AND_UMASK, 0x01c0, BIT(1)}}},
+	/* Skylake to Comet Lake */
+	{VENDOR_INTEL, 6, {0x4e, 0x5e, 0x55, 0x8e, 0x9e, 0xa5, 0xa6},
+	 {{EVENT_AND_UMASK, 0x01c0, BIT(1)}}},
+	/* Lion Cove; the E-cores beside it count any event on these counters too. */
+	{VENDOR_INTEL, 6, {0xbd, 0xc5, 0xc6},
+	 {{EVENT_AND_UMASK, 0x0148, BIT(2)}, {EVENT_AND_UMASK, 0x0175, BIT(2)},
+	  {EVENT_AND_UMASK, 0x08a3, BIT(2)}, {EVENT_AND_UMASK, 0x0ca3, BIT(2)},
+	  {EVENT_AND_UMASK, 0x10a4, BIT(3)}, {EVENT_AND_UMASK, 0x01b1, BIT(3)},
+	  {EVENT_AND_UMASK, 0x01cd, BIT(2)}}},
+	/* Bulldozer: the floating-point unit's events, and two others. */
+	{VENDOR_AMD, 0x15, {0},
+	 {{0xe0, 0x00, BIT(3)}, {AMD_EVENT, 0x2d, BIT(3)}, {AMD_EVENT, 0x1000000c0, BIT(3)}}},
+};
+/* clang-format on */
+
+static bool lists_model(const uint8_t models[MAX_MODELS], unsigned model)
+{
+	for (unsigned i = 0; i < MAX_MODELS && models[i]; i++)
+		if (models[i] == model)
+			return true;
+	return !models[0];
+}
+
+static uint64_t allowed_counters(const struct identity *cpu, uint64_t code)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(constraints); i++) {
+		if (constraints[i].vendor != cpu->vendor || constraints[i].family != cpu->family ||
+		    !lists_model(constraints[i].models, cpu->model))
+			continue;
+		for (const struct rule *rule = constraints[i].rules; rule->mask; rule++)
+			if ((code & rule->mask) == rule->code)
+				return rule->counters;
+	}
+	return GENERAL_COUNTERS;
+}
+
+static enum amd_generation amd_generation(const struct identity *cpu)
+{
+	bool zen3 = cpu->family == 0x19 &&
+		    (cpu->model < 0x10 || (cpu->model >= 0x20 && cpu->model < 0x60));
+
+	if (cpu->family < 0x17)
+		return BEFORE_ZEN;
+	if (cpu->family == 0x18 || (cpu->family == 0x17 && cpu->model < 0x30))
+		return ZEN1;
+	return cpu->family == 0x17 || zen3 ? ZEN2 : ZEN4;
+}
+
+uint64_t fixed_counter_code(unsigned counter)
+{
+	return (uint64_t)(counter - FIRST_FIXED + 1) << 8;
+}
+
+struct placed_event place_raw_event(struct event_machine machine, uint64_t code)
+{
+	const struct capabilities *caps = machine.caps;
+	struct placed_event event = {.code = code, .counters = allowed_counters(machine.cpu, code)};
+
+	for_each_bit(counter, caps->interface == INTERFACE_INTEL ? FIXED_COUNTERS : 0)
+		if (code == fixed_counter_code(counter) &&
+		    code != caps->events[EVENT_BRANCHES].code)
+			event.counters = BIT(counter);
+	if (machine.cpu->vendor == VENDOR_AMD && amd_generation(machine.cpu) != BEFORE_ZEN &&
+	    (code & AMD_EVENT) == AMD_FLOPS) {
+		event.counters = EVEN_COUNTERS;
+		event.partner = AMD_MERGE;
+	}
+	event.counters &= caps->counters;
+	event.exact = code == caps->events[EVENT_INSTRUCTIONS].code ||
+		      code == caps->events[EVENT_BRANCHES].code;
+	return event;
+}
+
+static const struct generic_event *find_generic(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(generic_events); i++)
+		if (strcmp(generic_events[i].name, name) == 0)
+			return &generic_events[i];
+	return NULL;
+}
+
+bool is_generic_event(const char *name)
+{
+	return find_generic(name) != NULL;
+}
+
+static uint64_t vendors_code(struct event_machine machine, const struct generic_event *generic)
+{
+	if (machine.cpu->vendor == VENDOR_AMD)
+		return generic->amd[amd_generation(machine.cpu)];
+	if (machine.cpu->vendor == VENDOR_ZHAOXIN)
+		return 0;
+
+	struct cpuid leaf = machine.read(LEAF_PERFMON, 0);
+	uint64_t present = ~leaf.ebx & MASK(bits(leaf.eax, 31, 24));
+
+	return present & BIT(generic->intel_cpuid_bit) ? generic->intel : 0;
+}
+
+struct placed_event place_generic_event(struct event_machine machine, const char *name)
+{
+	const struct generic_event *generic = find_generic(name);
+	enum event kind = generic->event;
+
+	if (kind != EVENT_KINDS && machine.caps->events[kind].counters) {
+		struct placed_event event =
+			place_raw_event(machine, machine.caps->events[kind].code);
+
+		event.counters = machine.caps->events[kind].counters;
+		/* Only the fixed counter is sure to run at the TSC's rate. */
+		if (kind == EVENT_REFERENCE_CYCLES)
+			event.counters &= FIXED_COUNTERS;
+		return event;
+	}
+
+	uint64_t code = vendors_code(machine, generic);
+
+	return code ? place_raw_event(machine, code) : (struct placed_event){0};
+}

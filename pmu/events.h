@@ -1,0 +1,25 @@
+/* Events as perf names them, and where this CPU counts them. No hardware is touched here. */
+#pragma once
+
+#include "pmu/capabilities.h"
+
+struct placed_event {
+	/* As in an event select. Like perf, event 0 with unit mask n + 1 names fixed counter n. */
+	uint64_t code;
+	uint64_t counters; /* that may count it; none if the CPU lacks it */
+	/* What the next counter must select, to widen this one; 0 for most events. */
+	uint64_t partner;
+	bool exact; /* two counters of it agree */
+};
+
+struct event_machine {
+	const struct identity *cpu;
+	const struct capabilities *caps;
+	cpuid_reader read;
+};
+
+bool is_generic_event(const char *name);
+struct placed_event place_generic_event(struct event_machine machine, const char *name);
+struct placed_event place_raw_event(struct event_machine machine, uint64_t code);
+
+uint64_t fixed_counter_code(unsigned counter);

@@ -1,0 +1,1 @@
+"""A user's own question: from events and assembly to boot options, and from the log to figures."""

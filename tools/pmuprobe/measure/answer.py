@@ -1,0 +1,101 @@
+"""What the records of the check `measure` say. docs/measure.md describes them."""
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote_plus
+
+from ..log.model import Record, Run
+from . import binutils
+from .tables import Model
+
+CHECK = "measure"
+END_OF_SNIPPET = "(end of the snippet)"
+MOST_PLACES = 1000
+
+
+@dataclass(frozen=True)
+class Place:
+    offset: int
+    instruction: str
+    pmis: int
+
+
+@dataclass(frozen=True)
+class Count:
+    """For one pass. `state` is `counted`, or why there are no figures."""
+
+    event: str
+    cpu: str
+    state: str
+    counter: str
+    select: int | None
+    least: float | None
+    median: float | None
+    most: float | None
+    ledger: dict[str, int] | None
+    places: list[Place]
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    what: str
+    place: Place | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    source: str
+    ring: int | None
+    repeats: int | None
+    table: str
+    counts: list[Count]
+    problems: list[Problem]
+
+
+def _places(records: list[Record]) -> dict[Record, Place]:
+    pieces = {record: (record.number("offset") or 0, bytes.fromhex(record.text("code")))
+              for record in records[:MOST_PLACES]
+              if "offset" in record and re.fullmatch("([0-9a-f]{2})*", record.text("code"))}
+    texts = binutils.disassemble(list(pieces.values())) if pieces else []
+    return {record: Place(offset, text if code else END_OF_SNIPPET, record.number("pmis") or 0)
+            for (record, (offset, code)), text in zip(pieces.items(), texts)}
+
+
+def _per_pass(record: Record, key: str) -> float | None:
+    total, passes = record.number(key), record.number("passes")
+    if total is None or not passes:
+        return None
+    return total / passes if total % passes else total // passes
+
+
+def _count(record: Record, related: list[Record], places: dict[Record, Place]) -> Count:
+    ledger = next((item for item in related if "period" in item), None)
+    return Count(
+        record.text("event"), record.text("cpus"), record.text("state"), record.text("counter"),
+        record.number("select"), _per_pass(record, "least"), _per_pass(record, "median"),
+        _per_pass(record, "most"),
+        {key: ledger.number(key) or 0 for key in ledger.payload if key != "index"}
+        if ledger else None,
+        sorted((places[item] for item in related if item in places and "pmis" in item),
+               key=lambda place: place.offset))
+
+
+def read(run: Run) -> Answer:
+    records = run.data(CHECK)
+    places = _places(records)
+    question = next((record for record in records if "source" in record), Record("data", {}))
+    by_event: dict[tuple[str, str], list[Record]] = {}
+    for record in records:
+        by_event.setdefault((record.text("index"), record.text("cpus")), []).append(record)
+    counts = [_count(record, by_event[record.text("index"), record.text("cpus")], places)
+              for record in records if "event" in record]
+    return Answer(unquote_plus(question.text("source")), question.number("ring"),
+                  question.number("repeats"), question.text("table"), counts,
+                  [Problem(record.text("problem"), record.text("what"), places.get(record))
+                   for record in records if "problem" in record])
+
+
+def model(run: Run) -> Model:
+    cpu = run.first("cpu")
+    return Model(cpu.text("vendor"),
+                 *(cpu.number(key) or 0 for key in ("family", "model", "stepping")))

@@ -1,0 +1,110 @@
+"""The answer to a user's own question."""
+import re
+
+from ..log.model import Run
+from ..measure import answer, binutils
+from ..measure.answer import Answer, Count, Problem
+from .document import Block, Cell, Section, Span, Table, table
+
+WITHOUT_FIGURES = {"absent": "this CPU has no such event", "refused": "this CPU refuses that code",
+                   "misplaced": "that counter is missing, or cannot count it"}
+LEDGER_TERMS = ("expected", "delivered", "merged", "lost", "late", "duplicate", "spurious")
+FAULTY_TERMS = ("lost", "duplicate", "spurious")
+EXCEPTIONS = {
+    "#UD": "an instruction that this CPU does not have", "#DE": "a division by 0, or its overflow",
+    "#GP": "a privileged instruction (try --ring 0), a misaligned vector, or a wild address",
+    "#PF": "no memory there; a buffer is at scratch(%rip)", "#BP": "a breakpoint, just before this",
+    "#DF": "a fault with no stack to take it on",
+}
+PAGE = 0x1000
+
+
+def _number(value: float | None) -> str:
+    return f"{value:.2f}".rstrip("0") if isinstance(value, float) else str(value)
+
+
+def _spread(count: Count) -> str:
+    if count.least is None or count.median is None or count.most in (None, count.least):
+        return "none"
+    return f"median {_number(count.median)}, most {_number(count.most)}"
+
+
+def _core(run: Run, count: Count) -> list[str]:
+    """The core type, where there is more than one."""
+    cpus = run.select("cpu")
+    return [cpu.text("core_type") for cpu in cpus if cpu.text("core_type") != "uniform"
+            and count.cpu.isdigit() and int(count.cpu) in cpu.cpus]
+
+
+def _counts(run: Run, found: Answer) -> list[Block]:
+    hybrid = any(_core(run, count) for count in found.counts)
+    rows: list[list[Cell]] = []
+    for count in found.counts:
+        figures: list[Cell] = [Span(_number(count.least), "strong"), _spread(count), count.counter]
+        if count.least is None:
+            figures = ["-", Span(WITHOUT_FIGURES.get(count.state, count.state), "bad"), ""]
+        rows.append([count.event, *figures, *([" ".join(_core(run, count))] if hybrid else [])])
+    return table(rows, ["event", "count", "spread", "counter", *(["core"] if hybrid else [])])
+
+
+def _samples(run: Run, count: Count) -> Section:
+    if not count.ledger:
+        return Section("", [])
+    ledger = count.ledger
+    figure = {key: ledger.get(key, 0) for key in (*LEDGER_TERMS, "unlisted", "outside")}
+    sound = not any(figure[term] for term in FAULTY_TERMS) and \
+        figure["expected"] == figure["delivered"] + figure["merged"]
+    places = [(place.pmis, f"{place.offset:#x}", place.instruction) for place in count.places]
+    places += [(figure[key], "", text) for key, text in (
+        ("unlisted", "(elsewhere in the snippet)"), ("outside", "(between passes)")) if figure[key]]
+    rows = [[str(pmis), f"{pmis / max(figure['delivered'], 1):.0%}", offset, text]
+            for pmis, offset, text in places]
+    title = ", ".join([f"PMIs for every {ledger['period']} of {count.event}", *_core(run, count)])
+    return Section(title, [
+        Span(" ".join(f"{term}={figure[term]}" for term in LEDGER_TERMS),
+             "good" if sound else "bad"),
+        Span(f"Passes: {ledger.get('passes')}. Largest skid: {ledger.get('max_skid')}. " + (
+            "A second counter witnessed the periods." if ledger.get("witness") else
+            "No second counter witnessed the periods."), "dim"),
+        *table(rows, ["PMIs", "share", "offset", "next instruction"])])
+
+
+def _cause(what: str) -> str:
+    address = re.search("address (0x[0-9a-f]+)", what)
+    at = int(address[1], 16) if address else 0
+    if 0 < binutils.STACK_TOP - binutils.STACK_SIZE - at <= PAGE:
+        return "the stack of 64 KiB overflowed"
+    if 0 <= at - binutils.SCRATCH < 1 << 30:
+        return f"scratch+{at - binutils.SCRATCH:#x} is beyond the buffer; --scratch makes it larger"
+    return EXCEPTIONS.get(what[:3], "")
+
+
+def _problem(problem: Problem) -> Section:
+    endless = problem.kind == "timeout"
+    rows = [["What", problem.what]]
+    if problem.place:
+        rows.append(["Where", f"offset {problem.place.offset:#x}: {problem.place.instruction}"])
+    if cause := "an endless loop; if not, raise --limit" if endless else _cause(problem.what):
+        rows.append(["Likely", cause])
+    return Section(Span("The snippet never ends" if endless else "The snippet faults", "bad"),
+                   [Table(rows)])
+
+
+def _wrong_table(run: Run, found: Answer) -> list[Block]:
+    """Under KVM the counters are the host's, whatever model the guest is shown."""
+    if not found.table or run.platform == "kvm" or answer.model(run).table == found.table:
+        return []
+    return [Span(f"The events' names come from libpfm4's table {found.table}, which is not that of "
+                 f"this CPU ({answer.model(run)}): their codes may count something else.", "bad")]
+
+
+def sections(run: Run) -> list[Section]:
+    if not run.data(answer.CHECK):
+        return []
+    found = answer.read(run)
+    counts = _counts(run, found)
+    title = f"One pass in ring {found.ring}, least of {found.repeats} runs"
+    return [Section("Snippet", [found.source] if found.source else []),
+            Section(title, counts and [*counts, *_wrong_table(run, found)]),
+            *(_samples(run, count) for count in found.counts),
+            *map(_problem, found.problems)]
