@@ -41,3 +41,13 @@ static inline bool within(uint64_t value, uint64_t first, uint64_t count)
 {
 	return value - first < count;
 }
+
+/* SplitMix64, which gives unrelated streams for neighbouring seeds. */
+static inline uint64_t random_next(uint64_t *state)
+{
+	uint64_t mixed = *state += 0x9e3779b97f4a7c15;
+
+	mixed = (mixed ^ mixed >> 30) * 0xbf58476d1ce4e5b9;
+	mixed = (mixed ^ mixed >> 27) * 0x94d049bb133111eb;
+	return mixed ^ mixed >> 31;
+}

@@ -15,18 +15,30 @@ static bool is_xapic(const struct vcpu *cpu, uint64_t address)
 	       (cpu->lapic.base & (APIC_BASE_ENABLE | APIC_BASE_X2APIC)) == APIC_BASE_ENABLE;
 }
 
+static uint32_t access_model(struct vcpu *cpu, uint64_t address, bool write, uint32_t value)
+{
+	struct access access = {.address = address, .write = write, .value = value};
+
+	if (address <= UINT32_MAX)
+		pmu_access_memory(&cpu->pmu, &access);
+	return access.result == ACCESS_DONE ? access.value : UINT32_MAX;
+}
+
 static uint64_t device_read(struct vcpu *cpu, uint64_t address)
 {
-	uint64_t value = UINT32_MAX;
+	uint64_t value;
 
-	if (is_xapic(cpu, address))
-		apic_read(cpu, address % PAGE_SIZE / 16, &value);
+	if (!is_xapic(cpu, address))
+		return access_model(cpu, address, false, 0);
+	apic_read(cpu, address % PAGE_SIZE / 16, &value);
 	return value;
 }
 
 static void device_write(struct vcpu *cpu, uint64_t address, uint32_t value)
 {
-	if (is_xapic(cpu, address) && address % 16 == 0)
+	if (!is_xapic(cpu, address))
+		access_model(cpu, address, true, value);
+	else if (address % 16 == 0)
 		apic_write(cpu, address % PAGE_SIZE / 16, value);
 }
 

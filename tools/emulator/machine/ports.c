@@ -3,6 +3,8 @@
 #include "tools/emulator/machine/exits.h"
 #include "tools/emulator/machine/host.h"
 #include "tools/emulator/machine/outcome.h"
+#include "tools/emulator/machine/pci.h"
+#include "tools/emulator/machine/sleep.h"
 #include "tools/emulator/machine/world.h"
 
 #define PORT_KEYBOARD_COMMAND 0x64
@@ -55,6 +57,9 @@ static uint32_t port_read(struct vcpu *cpu, uint16_t port)
 		return read_pm_timer(cpu);
 	case PORT_PM1_CONTROL:
 		return PM1_SCI_ENABLE;
+	case PORT_PCI_ADDRESS:
+	case PORT_PCI_DATA:
+		return pci_read(cpu, port);
 	case PORT_FW_CFG_DATA:
 		return read_fw_cfg();
 	default:
@@ -71,6 +76,8 @@ static void port_write(struct vcpu *cpu, uint16_t port, uint32_t value)
 	if ((port == PORT_RESET_CONTROL && (value & RESET_CPU)) ||
 	    (port == PORT_KEYBOARD_COMMAND && value == KEYBOARD_RESET))
 		end_fatally("CPU %u reset the machine at %#lx", cpu->index, cpu->vmcb->rip);
+	if (port == PORT_PCI_ADDRESS || port == PORT_PCI_DATA)
+		pci_write(cpu, port, value);
 	if (port == PORT_FW_CFG_SELECT) {
 		fw_cfg.counts_cpus = value == FW_CFG_NB_CPUS;
 		fw_cfg.unread = config->cpu_count;
@@ -91,5 +98,12 @@ void emulate_port(struct vcpu *cpu)
 		*rax = (mask == UINT32_MAX ? 0 : *rax & ~mask) | (port_read(cpu, port) & mask);
 	else
 		port_write(cpu, port, *rax & mask);
-	vcpu_complete_trapped(cpu, cpu->vmcb->exit_info_2 - cpu->vmcb->rip, COST_PORT, TRAPPED_IO);
+
+	bool sleeps = (info & IO_IN) && within(port, CSTATE_PORT, CSTATE_PORTS) &&
+		      has(&cpu->type->spec, HAS_CC6);
+
+	vcpu_complete_trapped(cpu, cpu->vmcb->exit_info_2 - cpu->vmcb->rip,
+			      sleeps ? COST_SIMPLE : COST_PORT, TRAPPED_IO);
+	if (sleeps)
+		sleep_begin(cpu, SLEEP_PORT, true);
 }

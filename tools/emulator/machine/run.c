@@ -3,6 +3,7 @@
 #include "tools/emulator/machine/exits.h"
 #include "tools/emulator/machine/interrupts.h"
 #include "tools/emulator/machine/path.h"
+#include "tools/emulator/machine/tagging.h"
 #include "tools/emulator/machine/world.h"
 
 static void expire_timer(struct vcpu *cpu)
@@ -67,6 +68,8 @@ static void run_instructions(struct vcpu *cpu, uint64_t budget)
 	bool traced = pmu_needs_branches(&cpu->pmu, user) || (user && config->always_trace);
 	struct work limit, work = {0};
 
+	if (pmu_wants_tag(&cpu->pmu))
+		tag_next_instruction(cpu);
 	vcpu_horizon(cpu, &limit);
 	lower(&budget, least(limit.of[EVENT_TICKS], limit.of[EVENT_INSTRUCTIONS]));
 	if (cpu->spin.free_running)

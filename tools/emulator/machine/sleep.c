@@ -43,12 +43,33 @@ void sleep_begin(struct vcpu *cpu, enum sleep kind, bool wakes_with_if_clear)
 	if (has_reason_to_wake(cpu))
 		return;
 	cpu->state = VCPU_SLEEPS;
+	pmu_sleep(&cpu->pmu, cpu->vmcb->rip - (kind == SLEEP_MWAIT ? MONITOR_LENGTH : 1));
 	plan_wakeup(cpu);
+}
+
+/* A sibling that has already woken counts if it slept into this CPU's sleep, by their clocks. */
+static bool asks_for_cc6(const struct vcpu *thread, uint64_t since)
+{
+	return thread->state == VCPU_AWAITS_SIPI ||
+	       (thread->sleep != SLEEP_MWAIT &&
+		(thread->state == VCPU_SLEEPS || thread->woke_at > since));
+}
+
+static bool core_asks_for_cc6(const struct vcpu *cpu)
+{
+	const struct vcpu *thread = cpu;
+
+	while (thread > vcpus && thread[-1].core == cpu->core)
+		thread--;
+	for (; thread < vcpus + config->cpu_count && thread->core == cpu->core; thread++)
+		if (!asks_for_cc6(thread, cpu->pmu.power.sleep_began))
+			return false;
+	return true;
 }
 
 void sleep_resume(struct vcpu *cpu)
 {
-	pmu_idle(&cpu->pmu, cpu->due - clock_of(cpu));
+	pmu_idle(&cpu->pmu, cpu->due - clock_of(cpu), core_asks_for_cc6(cpu));
 	if (cpu->lapic.timer_due <= clock_of(cpu))
 		lapic_timer_expire(&cpu->lapic, clock_of(cpu));
 	if (!has_reason_to_wake(cpu)) {
@@ -56,6 +77,8 @@ void sleep_resume(struct vcpu *cpu)
 		return;
 	}
 	cpu->state = VCPU_RUNS;
+	cpu->woke_at = clock_of(cpu);
+	pmu_wake(&cpu->pmu);
 }
 
 void emulate_monitor(struct vcpu *cpu)

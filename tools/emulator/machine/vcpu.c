@@ -91,7 +91,7 @@ void vcpu_startup_signal(struct vcpu *cpu, unsigned page, uint64_t now)
 	cpu->state = VCPU_RUNS;
 	cpu->lapic.nmi_pending = false;
 	if (now > clock_of(cpu))
-		pmu_idle(&cpu->pmu, now - clock_of(cpu));
+		pmu_idle(&cpu->pmu, now - clock_of(cpu), false);
 	outcome_note_cpu_started();
 }
 

@@ -39,6 +39,7 @@ struct vcpu {
 	enum vcpu_state state;
 	uint64_t due; /* the clock value at which a spinning or sleeping CPU goes on */
 	enum sleep sleep;
+	uint64_t woke_at;
 	bool wakes_with_if_clear;
 	bool shadow;	    /* the last instruction was STI or MOV SS */
 	uint64_t hand_over; /* intercepts to drop for one step, so that QEMU does the work */

@@ -25,15 +25,6 @@ void counters_reset(struct pmu *pmu)
 	}
 }
 
-static void note_unmodelled(struct board *board, uint64_t code)
-{
-	for (unsigned i = 0; i < board->unmodelled_count; i++)
-		if (board->unmodelled[i] == code)
-			return;
-	if (board->unmodelled_count < MAX_UNMODELLED)
-		board->unmodelled[board->unmodelled_count++] = code;
-}
-
 void counters_select(struct pmu *pmu, unsigned index, uint64_t select)
 {
 	struct counter *counter = &pmu->core.at[index];
@@ -42,10 +33,10 @@ void counters_select(struct pmu *pmu, unsigned index, uint64_t select)
 	counter->event = event_of_select(pmu, index, select);
 	/* Linux names fixed counter n by event 0 with unit mask n + 1. */
 	if (counter->event == EVENT_UNMODELLED && (select & SELECT_EN))
-		note_unmodelled(pmu->board,
-				index < FIRST_FIXED
-					? select & ~SELECT_CONTROLS
-					: with_field(0, SELECT_UMASK, index - FIRST_FIXED + 1));
+		board_note_unmodelled(
+			pmu->board, index < FIRST_FIXED
+					    ? select & ~SELECT_CONTROLS
+					    : with_field(0, SELECT_UMASK, index - FIRST_FIXED + 1));
 }
 
 static struct gate gate_of(struct pmu *pmu, unsigned index)

@@ -61,14 +61,9 @@ void fault_set_alarm(struct fault_state *self, uint64_t instructions)
 	lower(&self->pmu->faults.next_alarm, self->alarm_at);
 }
 
-/* SplitMix64, which gives unrelated streams for neighbouring seeds. */
 uint64_t fault_random(struct fault_state *self, uint64_t low, uint64_t high)
 {
-	uint64_t mixed = self->pmu->faults.random += 0x9e3779b97f4a7c15;
-
-	mixed = (mixed ^ mixed >> 30) * 0xbf58476d1ce4e5b9;
-	mixed = (mixed ^ mixed >> 27) * 0x94d049bb133111eb;
-	return low + (mixed ^ mixed >> 31) % (high - low + 1);
+	return low + random_next(&self->pmu->faults.random) % (high - low + 1);
 }
 
 uint64_t fault_size(struct fault_state *self, uint64_t nominal)
@@ -91,4 +86,34 @@ bool fault_every(struct fault_state *self, uint64_t n)
 unsigned fault_last_counter(const struct fault_state *self)
 {
 	return 63 - __builtin_clzll(self->pmu->spec.general_mask | 1);
+}
+
+bool is_last_counter(const struct fault_state *self, const struct access *access,
+		     enum pmu_register reg)
+{
+	return access->reg == reg && access->index == fault_last_counter(self);
+}
+
+bool on_any_cpu(const struct pmu_spec *spec)
+{
+	(void)spec;
+	return true;
+}
+
+bool on_bare_metal(const struct pmu_spec *spec)
+{
+	return !has(spec, HAS_HYPERVISOR);
+}
+
+/* A CPU that only an injected fault made a guest keeps its own traits, and gains none. */
+bool in_a_guest(const struct pmu_spec *spec)
+{
+	return has(spec, HAS_GUEST_IDENTITY);
+}
+
+bool is_intel_model(const struct pmu_spec *spec, const uint8_t *models)
+{
+	while (*models && *models != spec->model)
+		models++;
+	return *models && spec->family == FAMILY_P6 && !has(spec, HAS_ZHAOXIN);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tools/emulator/model/counters.h"
+#include "tools/emulator/model/ibs.h"
 
 /* One fault on one CPU. All but `pmu` is the fault's own to use. */
 struct fault_state {
@@ -28,7 +29,6 @@ struct overflow {
 };
 
 struct delivery {
-	struct lapic *lapic;
 	bool dropped, ignores_mask, masks;
 };
 
@@ -55,11 +55,15 @@ struct fault_hooks {
 	void (*iret)(struct fault_state *self, bool to_user);
 	void (*unmask)(struct fault_state *self);
 	void (*alarm)(struct fault_state *self);
+	void (*ibs_sample)(struct fault_state *self, struct ibs_sample *sample);
+	void (*wake)(struct fault_state *self, bool from_cc6, uint64_t *latency);
 	void (*startup_ipi)(struct fault_state *self, bool *ignored);
 };
 
 #define HOOK_COUNT	 (sizeof(struct fault_hooks) / sizeof(void *))
 #define HOOK_INDEX(hook) (offsetof(struct fault_hooks, hook) / sizeof(void *))
+
+#define HASWELL_MODELS 0x3c, 0x3f, 0x45, 0x46
 
 #define KVM    "KVMKVMKVM"
 #define XEN    "XenVMMXenVMM"
@@ -105,3 +109,12 @@ uint64_t fault_size(struct fault_state *self, uint64_t nominal);
 bool fault_every(struct fault_state *self, uint64_t n);
 /* The highest general counter, which the synthetic faults break. */
 unsigned fault_last_counter(const struct fault_state *self);
+bool is_last_counter(const struct fault_state *self, const struct access *access,
+		     enum pmu_register reg);
+
+/* Values for `typical`. */
+bool on_any_cpu(const struct pmu_spec *spec);
+bool on_bare_metal(const struct pmu_spec *spec);
+bool in_a_guest(const struct pmu_spec *spec);
+/* `models`, of Intel's family 6, ends with 0. */
+bool is_intel_model(const struct pmu_spec *spec, const uint8_t *models);

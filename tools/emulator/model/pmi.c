@@ -17,14 +17,14 @@ void pmi_raise(struct pmu *pmu, uint64_t delay, uint64_t status)
 
 static void deliver(struct pmu *pmu)
 {
-	struct delivery delivery = {.lapic = pmu->lapic, .masks = has(&pmu->spec, HAS_INTEL)};
+	struct delivery delivery = {.masks = has(&pmu->spec, HAS_INTEL)};
 
 	CALL_FAULTS(pmu, deliver, &delivery);
-	uint32_t *lvt = &delivery.lapic->registers[LAPIC_LVT_PMC];
+	uint32_t *lvt = &pmu->lapic->registers[LAPIC_LVT_PMC];
 
 	if (delivery.dropped || ((*lvt & LVT_MASKED) && !delivery.ignores_mask))
 		return;
-	lapic_accept(delivery.lapic, *lvt);
+	lapic_accept(pmu->lapic, *lvt);
 	if (delivery.masks)
 		*lvt |= LVT_MASKED;
 }

@@ -5,8 +5,12 @@ void pmu_reset(struct pmu *pmu, const struct fault_choice *choice)
 {
 	if (!pmu->board->first_cpu)
 		pmu->board->first_cpu = pmu;
+	pmu->board->last_cpu = pmu->cpu;
 	pmu->cycle_rate = NOMINAL_CYCLE_RATE;
+	pmu->ibs.random = choice->seed;
 	counters_reset(pmu);
+	ibs_reset(pmu);
+	power_reset(pmu);
 	faults_activate(pmu, choice);
 	CALL_FAULTS(pmu, reset);
 	counters_reprogram(pmu);
@@ -17,32 +21,72 @@ void pmu_edit_cpuid(struct pmu *pmu, uint32_t leaf, struct cpuid_values *values)
 	CALL_FAULTS(pmu, cpuid, leaf, values);
 }
 
+void board_note_unmodelled(struct board *board, uint64_t code)
+{
+	for (unsigned i = 0; i < board->unmodelled_count; i++)
+		if (board->unmodelled[i] == code)
+			return;
+	if (board->unmodelled_count < MAX_UNMODELLED)
+		board->unmodelled[board->unmodelled_count++] = code;
+}
+
 static bool decode(const struct pmu *pmu, struct access *access)
 {
-	return has(&pmu->spec, HAS_AMD) ? amd_decode(pmu, access) : intel_decode(pmu, access);
+	if (!has(&pmu->spec, HAS_AMD))
+		return intel_decode(pmu, access) || power_decode(pmu, access);
+	return amd_decode(pmu, access) || ibs_decode(pmu, access) || uncore_decode(pmu, access) ||
+	       power_decode(pmu, access);
+}
+
+static void ask_unit(struct pmu *pmu, struct access *access)
+{
+	switch (access->reg) {
+	case REG_IBS_CONTROL ... REG_IBS_LVT_OFFSET:
+		ibs_access(pmu, access);
+		break;
+	case REG_DF ... REG_UMC:
+		uncore_access(pmu, access);
+		break;
+	case REG_IOMMU:
+		iommu_access(pmu, access);
+		break;
+	case REG_MPERF ... REG_CSTATE_POLICY:
+		power_access(pmu, access);
+		break;
+	default:
+		if (has(&pmu->spec, HAS_AMD))
+			amd_access(pmu, access);
+		else
+			intel_access(pmu, access);
+	}
 }
 
 static void perform(struct pmu *pmu, struct access *access)
 {
+	CALL_FAULTS(pmu, before_access, access);
+	if (access->unprivileged)
+		access->result = ACCESS_FAULTS;
+	if (access->result != ACCESS_OPEN || access->reg == REG_NONE)
+		return;
 	access->result = ACCESS_DONE;
-	if (has(&pmu->spec, HAS_AMD))
-		amd_access(pmu, access);
-	else
-		intel_access(pmu, access);
+	ask_unit(pmu, access);
+	if (access->result == ACCESS_DONE)
+		CALL_FAULTS(pmu, after_access, access);
 }
 
 void pmu_access(struct pmu *pmu, struct access *access)
 {
 	if (!decode(pmu, access))
 		access->reg = REG_NONE;
-	CALL_FAULTS(pmu, before_access, access);
-	if (access->unprivileged)
-		access->result = ACCESS_FAULTS;
-	if (access->result != ACCESS_OPEN || access->reg == REG_NONE)
-		return;
 	perform(pmu, access);
-	if (access->result == ACCESS_DONE)
-		CALL_FAULTS(pmu, after_access, access);
+}
+
+void pmu_access_memory(struct pmu *pmu, struct access *access)
+{
+	if (!has(&pmu->spec, HAS_IOMMU) || !within(access->address, IOMMU_ADDRESS, IOMMU_WINDOW))
+		return;
+	decoded(access, REG_IOMMU, access->address - IOMMU_ADDRESS);
+	perform(pmu, access);
 }
 
 void pmu_horizon(struct pmu *pmu, bool user, struct work *limit)
@@ -52,6 +96,8 @@ void pmu_horizon(struct pmu *pmu, bool user, struct work *limit)
 	limit->of[EVENT_TICKS] = pmu->core.next_pmi - pmu->now;
 	limit->of[EVENT_INSTRUCTIONS] = pmu->faults.next_alarm - pmu->instructions;
 	counters_horizon(pmu, user, limit);
+	if (pmu->ibs.busy)
+		ibs_horizon(pmu, limit);
 }
 
 bool pmu_needs_outcomes(const struct pmu *pmu)
@@ -62,10 +108,12 @@ bool pmu_needs_outcomes(const struct pmu *pmu)
 	return false;
 }
 
-static void settle(struct pmu *pmu)
+void pmu_settle(struct pmu *pmu)
 {
 	if (pmu->core.next_pmi <= pmu->now)
 		pmi_deliver_due(pmu);
+	if (pmu->ibs.busy)
+		ibs_settle(pmu);
 }
 
 void pmu_retire(struct pmu *pmu, bool user, const struct work *work)
@@ -82,10 +130,14 @@ void pmu_retire(struct pmu *pmu, bool user, const struct work *work)
 	pmu->instructions += work->of[EVENT_INSTRUCTIONS];
 	pmu->board->instructions += work->of[EVENT_INSTRUCTIONS];
 	counters_count(pmu, user, work, cycles);
+	if (pmu->core.hwcr & HWCR_IRPERF_EN)
+		pmu->power.irperf += work->of[EVENT_INSTRUCTIONS];
+	if (pmu->ibs.busy)
+		ibs_count(pmu, work->of[EVENT_INSTRUCTIONS], cycles);
 	CALL_FAULTS(pmu, retired, work);
 	if (pmu->faults.next_alarm <= pmu->instructions)
 		faults_ring_alarms(pmu);
-	settle(pmu);
+	pmu_settle(pmu);
 }
 
 void pmu_instruction_trapped(struct pmu *pmu, bool user, enum trapped kind, struct work *work)
@@ -106,28 +158,17 @@ void pmu_interrupt_taken(struct pmu *pmu, bool from_user)
 {
 	counters_add_event(pmu, from_user, EVENT_INTERRUPTS, 1);
 	CALL_FAULTS(pmu, interrupt, from_user);
-	settle(pmu);
+	pmu_settle(pmu);
 }
 
 void pmu_iret_done(struct pmu *pmu, bool to_user)
 {
 	CALL_FAULTS(pmu, iret, to_user);
-	settle(pmu);
+	pmu_settle(pmu);
 }
 
 void pmu_lvtpc_unmasked(struct pmu *pmu)
 {
 	CALL_FAULTS(pmu, unmask);
-	settle(pmu);
-}
-
-uint64_t pmu_next_wakeup(const struct pmu *pmu)
-{
-	return pmu->core.next_pmi;
-}
-
-void pmu_idle(struct pmu *pmu, uint64_t ticks)
-{
-	pmu->now += ticks;
-	settle(pmu);
+	pmu_settle(pmu);
 }

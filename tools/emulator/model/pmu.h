@@ -7,18 +7,26 @@
 #include "tools/emulator/model/access.h"
 #include "tools/emulator/model/counters.h"
 #include "tools/emulator/model/fault.h"
+#include "tools/emulator/model/ibs.h"
 #include "tools/emulator/model/lapic.h"
+#include "tools/emulator/model/power.h"
+#include "tools/emulator/model/uncore.h"
 
 #define MAX_UNMODELLED 64
 
 /* What all CPUs share. */
 struct board {
 	struct pmu *first_cpu;
+	unsigned last_cpu;
 	uint64_t instructions;
 	/* Event selects that the guest enabled and that count nothing here. */
 	uint64_t unmodelled[MAX_UNMODELLED];
 	unsigned unmodelled_count;
+	uint64_t ibsctl;
+	struct uncore uncore;
 };
+
+void board_note_unmodelled(struct board *board, uint64_t code);
 
 struct pmu {
 	struct pmu_spec spec;
@@ -31,8 +39,10 @@ struct pmu {
 	uint64_t cycle_rate, cycle_fraction; /* in 1/CYCLE_SCALE cycles */
 	bool user;			     /* the ring of the latest work */
 
-	struct fault_set faults;
+	struct power power;
+	struct ibs ibs;
 	struct counters core;
+	struct fault_set faults;
 };
 
 /* Power-on. The caller has set spec, lapic, board and cpu, and zeroed the rest. */
@@ -40,6 +50,8 @@ void pmu_reset(struct pmu *pmu, const struct fault_choice *choice);
 void pmu_edit_cpuid(struct pmu *pmu, uint32_t leaf, struct cpuid_values *values);
 /* Leaves the result ACCESS_OPEN if the MSR is none of the model's. */
 void pmu_access(struct pmu *pmu, struct access *access);
+/* The same for 32 bits at a physical address. */
+void pmu_access_memory(struct pmu *pmu, struct access *access);
 
 /* How much of each kind of work may pass before the model must hear of it; at least 1. */
 void pmu_horizon(struct pmu *pmu, bool user, struct work *limit);
@@ -60,6 +72,21 @@ void pmu_iret_done(struct pmu *pmu, bool to_user);
 void pmu_lvtpc_unmasked(struct pmu *pmu);
 bool pmu_ignores_startup(struct pmu *pmu);
 
+/* Whether IBS waits for a description of the next instruction. */
+static inline bool pmu_wants_tag(const struct pmu *pmu)
+{
+	return pmu->ibs.units[IBS_FETCH].wants_tag || pmu->ibs.units[IBS_OP].wants_tag;
+}
+
+void pmu_tag(struct pmu *pmu, const struct tagged *op);
+
+/* `rip` is that of the instruction that asked for the sleep. */
+void pmu_sleep(struct pmu *pmu, uint64_t rip);
 /* The clock value at which a sleeping CPU must be looked at again, or NEVER. */
 uint64_t pmu_next_wakeup(const struct pmu *pmu);
-void pmu_idle(struct pmu *pmu, uint64_t ticks);
+void pmu_idle(struct pmu *pmu, uint64_t ticks, bool core_asks_for_cc6);
+/* Moves the clock by the time that waking takes. */
+void pmu_wake(struct pmu *pmu);
+
+/* For the model's own use: delivers what has become due. */
+void pmu_settle(struct pmu *pmu);

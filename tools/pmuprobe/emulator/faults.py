@@ -24,6 +24,15 @@ NEEDS = {
     Has.INUSE: "IA32_PERF_GLOBAL_INUSE",
     Has.ALIASES: "counters with two addresses",
     Has.FULL_WIDTH: "full-width counter writes",
+    Has.IBS: "IBS",
+    Has.CC6: "Zen's CC6 sleep state, which no guest has",
+    Has.DF: "data fabric or northbridge counters",
+    Has.L3: "last-level cache counters",
+    Has.UMC: "memory controller counters",
+    Has.IOMMU: "AMD's IOMMU",
+    Has.APERF: "APERF and MPERF",
+    Has.IRPERF: "IRPERF",
+    Has.RAPL: "RAPL's energy counters",
 }
 
 

@@ -58,10 +58,11 @@ def _machine(request: Request, emulator: Elf) -> config.Machine:
     if not 1 <= request.smp <= layout.MAX_CPUS:
         raise UserError(f"--smp {request.smp}: the emulator has 1 to {layout.MAX_CPUS} CPUs")
     types = list(map(hide_unmodelled_events, identity(request.cpu)))
+    guest_identity = types[0].has("hypervisor")
     faults = find_faults(emulator, request.faults)
     for fault in faults:
         types = list(map(fault.applied_to, types))
-    specs = [spec_of(cpuid, request.smp) for cpuid in types]
+    specs = [spec_of(cpuid, request.smp, guest_identity) for cpuid in types]
     machine = config.Machine(types, specs, topology.places(types, request.smp), faults)
     for fault in faults:
         fault.check_fit(request.cpu, [specs[place.core_type].features for place in machine.places])

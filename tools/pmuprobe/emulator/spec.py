@@ -63,6 +63,7 @@ class Has(IntFlag):
     RAPL = auto()
     ICE_LAKE_EVENTS = auto()
     TSX_FORCE_ABORT = auto()
+    GUEST_IDENTITY = auto()
 
 
 @dataclass(frozen=True)
@@ -191,9 +192,10 @@ def _amd(cpuid: Cpuid, spec: Spec) -> Spec:
     }))
 
 
-def spec_of(cpuid: Cpuid, cpus: int) -> Spec:
+def spec_of(cpuid: Cpuid, cpus: int, guest_identity: bool) -> Spec:
     common = _those({
         Has.HYPERVISOR: cpuid.has("hypervisor"),
+        Has.GUEST_IDENTITY: guest_identity,
         Has.SECOND_CPU: cpus > 1,
         Has.X2APIC: cpuid.has("x2apic"),
         Has.APERF: cpuid.has("aperfmperf"),

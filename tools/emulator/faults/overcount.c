@@ -1,0 +1,105 @@
+/* Instructions and branches that were counted but never retired. */
+#include "tools/emulator/model/pmu.h"
+
+#define LOCKS_BETWEEN_ROLLBACKS 64
+#define ROLLBACK_INSTRUCTIONS	3
+#define CLEARWATER_FOREST	0xdd
+
+static void add_phantoms(struct pmu *pmu, bool user, uint64_t instructions, uint64_t branches)
+{
+	counters_add_event(pmu, user, EVENT_INSTRUCTIONS, instructions);
+	counters_add_event(pmu, user, EVENT_BRANCHES, branches);
+}
+
+static void count_interrupt(struct fault_state *self, bool from_user)
+{
+	if (from_user)
+		add_phantoms(self->pmu, true, 1, 1);
+}
+
+FAULT(interrupt_adds_one_instruction) = {
+	.name = "interrupt-adds-one-instruction",
+	.summary = "Each interrupt taken from ring 3 adds an instruction and a branch there",
+	.needs = HAS_COUNTERS,
+	.typical = on_any_cpu,
+	.on.interrupt = count_interrupt,
+};
+
+static void count_iret_twice(struct fault_state *self, bool to_user)
+{
+	(void)to_user;
+	add_phantoms(self->pmu, false, 1, self->pmu->spec.model != CLEARWATER_FOREST);
+}
+
+/* On the models for which it is a listed erratum, it is there only if injected. */
+static bool on_unlisted_atom(const struct pmu_spec *spec)
+{
+	static const uint8_t listed[] = {0x4d, 0x5f, 0x86, 0xaf, CLEARWATER_FOREST, 0};
+
+	return has(spec, HAS_ATOM) && !is_intel_model(spec, listed);
+}
+
+FAULT(atom_far_transfer_overcount) = {
+	.name = "atom-far-transfer-overcount",
+	.summary = "Each IRET counts as one more instruction and branch",
+	.needs = HAS_INTEL | HAS_COUNTERS,
+	.typical = on_unlisted_atom,
+	.on.iret = count_iret_twice,
+};
+
+static void enable_spec_lock_map(struct fault_state *self)
+{
+	self->pmu->core.ls_cfg &= ~LS_CFG_NO_SPEC_LOCK;
+	self->size = fault_size(self, LOCKS_BETWEEN_ROLLBACKS);
+}
+
+/* Locked instructions are seen only while some event has the machine follow the branches. */
+static void roll_back(struct fault_state *self, const struct work *work)
+{
+	if (!work->of[EVENT_LOCKED] || (self->pmu->core.ls_cfg & LS_CFG_NO_SPEC_LOCK))
+		return;
+	self->seen += work->of[EVENT_LOCKED];
+
+	uint64_t rollbacks = self->seen / self->size;
+
+	self->seen %= self->size;
+	add_phantoms(self->pmu, self->pmu->user, rollbacks * ROLLBACK_INSTRUCTIONS, rollbacks);
+}
+
+FAULT(zen_speclockmap_overcount) = {
+	.name = "zen-speclockmap-overcount",
+	.summary =
+		"SpecLockMap is on, and every 64th locked instruction leaves undone work in the counts",
+	.needs = HAS_ZEN,
+	.typical = on_any_cpu,
+	.on = {.reset = enable_spec_lock_map, .retired = roll_back},
+};
+
+/* Errata 990, 1291 and 1292. AMD says only that it is rare. */
+#define ERRATUM_INTERVAL     10000000
+#define ERRATUM_INSTRUCTIONS 16
+
+static void await_erratum(struct fault_state *self)
+{
+	fault_set_alarm(self, fault_random(self, 1, 2 * (uint64_t)ERRATUM_INTERVAL));
+}
+
+static void overcount_unprovoked(struct fault_state *self)
+{
+	uint64_t instructions = fault_random(self, 1, ERRATUM_INSTRUCTIONS);
+
+	add_phantoms(self->pmu, self->pmu->user, instructions, 1);
+	counters_add_event(self->pmu, self->pmu->user, EVENT_CONDITIONALS, 1);
+	await_erratum(self);
+}
+
+static bool before_zen4(const struct pmu_spec *spec)
+{
+	return spec->family <= FAMILY_ZEN3 && !has(spec, HAS_GLOBAL);
+}
+
+FAULT(zen_overcount_errata) = {
+	.needs = HAS_ZEN,
+	.typical = before_zen4,
+	.on = {.reset = await_erratum, .alarm = overcount_unprovoked},
+};

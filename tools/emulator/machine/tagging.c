@@ -1,0 +1,60 @@
+#include "tools/emulator/machine/tagging.h"
+
+#include "tools/emulator/machine/memory.h"
+#include "tools/emulator/x86/operands.h"
+
+static uint64_t physical(const struct vcpu *cpu, uint64_t address)
+{
+	const void *pointer = guest_linear(cpu, address, 1, 0);
+
+	return pointer ? guest_physical_address(pointer) : 0;
+}
+
+static void describe_branch(struct vcpu *cpu, const struct instruction *instruction,
+			    struct tagged *op)
+{
+	enum flow flow = instruction->flow;
+
+	if (flow == FLOW_NEXT || flow == FLOW_REPEAT)
+		return;
+	op->branches = true;
+	op->returns = flow == FLOW_RETURN;
+	op->taken = flow != FLOW_CONDITIONAL ||
+		    branch_is_taken(instruction, cpu->vmcb->rflags, cpu->gprs[RCX]);
+	if (!op->taken)
+		op->target = op->rip + op->length;
+	else if (flow != FLOW_FAR)
+		branch_target(cpu, instruction, &op->target);
+}
+
+static void describe_data(struct vcpu *cpu, const struct instruction *instruction,
+			  struct tagged *op)
+{
+	unsigned use = memory_use(instruction);
+
+	if (!use)
+		return;
+	op->loads = use & USE_LOAD;
+	op->stores = use & USE_STORE;
+	op->locked = instruction->locked;
+	if (use & USE_STACK)
+		op->data = cpu->gprs[RSP] - (!op->stores ? 0 : in_long_mode(cpu) ? 8 : 4);
+	else
+		op->data = operand_address(cpu, instruction);
+	op->physical_data = physical(cpu, op->data);
+	op->has_address = guest_linear(cpu, op->data, 1, 0);
+}
+
+void tag_next_instruction(struct vcpu *cpu)
+{
+	uint64_t rip = cpu->vmcb->rip;
+	struct tagged op = {.rip = rip, .physical_rip = physical(cpu, rip), .length = 1};
+	struct instruction instruction;
+
+	if (guest_decode(cpu, rip, &instruction)) {
+		op.length = instruction.length;
+		describe_branch(cpu, &instruction, &op);
+		describe_data(cpu, &instruction, &op);
+	}
+	pmu_tag(&cpu->pmu, &op);
+}

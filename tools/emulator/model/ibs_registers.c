@@ -1,0 +1,163 @@
+/* IBS's MSRs (AMD's PPRs; Linux's asm/amd-ibs.h). */
+#include "tools/emulator/model/pmu.h"
+
+#define MSR_IBS_FETCH_CTL 0xc0011030
+#define MSR_IBS_OP_CTL	  0xc0011033
+#define MSR_IBS_CTL	  0xc001103a
+
+/* CPUID 0x8000001B EAX. */
+#define CAN_WRITE_OP_COUNT BIT(3)
+#define CAN_COUNT_OPS	   BIT(4)
+#define CAN_GIVE_TARGET	   BIT(5)
+#define CAN_EXTEND_COUNT   BIT(6)
+#define CAN_EXTEND_FETCH   BIT(9)
+#define CAN_GIVE_DATA4	   BIT(10)
+#define CAN_FILTER_L3_MISS BIT(11)
+
+#define PERIOD_STEP	   16
+#define SHORTEST_OP_PERIOD 0x90
+
+#define FETCH_COUNT	     BITS(31, 16)
+#define FETCH_LATENCY	     BITS(47, 32)
+#define FETCH_COMPLETED	     BIT(50)
+#define FETCH_PHYSICAL_VALID BIT(52)
+#define FETCH_L3_MISS_ONLY   BIT(59)
+#define FETCH_RESULTS	     (FETCH_LATENCY | FETCH_COMPLETED | FETCH_PHYSICAL_VALID)
+
+#define OP_L3_MISS_ONLY BIT(16)
+#define OP_COUNT	BITS(58, 32)
+#define OP_SHORT_COUNT	BITS(51, 32)
+
+#define DATA_COMPLETION_TO_RETIRE BITS(15, 0)
+#define DATA_TAG_TO_RETIRE	  BITS(31, 16)
+#define DATA_RETURN		  BIT(34)
+#define DATA_TAKEN		  BIT(35)
+#define DATA_BRANCH		  BIT(37)
+#define DATA3_LOAD		  BIT(0)
+#define DATA3_STORE		  BIT(1)
+#define DATA3_LOCKED		  BIT(15)
+#define DATA3_ADDRESSES_VALID	  BITS(18, 17)
+
+/* The model has no pipeline and no caches: everything hits, and takes this many cycles. */
+#define NOMINAL_LATENCY 8
+
+static uint64_t if_capable(const struct pmu *pmu, uint64_t capability, uint64_t bits)
+{
+	return pmu->spec.ibs_capabilities & capability ? bits : 0;
+}
+
+bool ibs_decode(const struct pmu *pmu, struct access *access)
+{
+	uint32_t number = access->address - MSR_IBS_FETCH_CTL;
+	uint64_t present = BITS(IBS_DATA_PHYSICAL, 0) |
+			   if_capable(pmu, CAN_GIVE_TARGET, BIT(IBS_BRANCH_TARGET)) |
+			   if_capable(pmu, CAN_EXTEND_FETCH, BIT(IBS_FETCH_EXTENDED)) |
+			   if_capable(pmu, CAN_GIVE_DATA4, BIT(IBS_OP_DATA4));
+
+	if (!has(&pmu->spec, HAS_IBS) || access->rdpmc || number >= IBS_REGISTERS)
+		return false;
+	if (access->address == MSR_IBS_FETCH_CTL || access->address == MSR_IBS_OP_CTL)
+		return decoded(access, REG_IBS_CONTROL, number ? IBS_OP : IBS_FETCH);
+	if (access->address == MSR_IBS_CTL)
+		return decoded(access, REG_IBS_LVT_OFFSET, 0);
+	return (present & BIT(number)) && decoded(access, REG_IBS_DATA, number);
+}
+
+static uint64_t op_count_bits(const struct pmu *pmu)
+{
+	return if_capable(pmu, CAN_WRITE_OP_COUNT, OP_SHORT_COUNT) |
+	       if_capable(pmu, CAN_EXTEND_COUNT, OP_COUNT);
+}
+
+static void write_op_control(struct pmu *pmu, struct ibs_unit *unit, uint64_t value)
+{
+	unit->control = value & (IBS_MAX_COUNT | IBS_OP_EN | IBS_OP_VAL |
+				 if_capable(pmu, CAN_COUNT_OPS, IBS_OP_CNT_CTL) |
+				 if_capable(pmu, CAN_EXTEND_COUNT, IBS_OP_MAX_HIGH) |
+				 if_capable(pmu, CAN_FILTER_L3_MISS, OP_L3_MISS_ONLY));
+	unit->period =
+		field(value, IBS_MAX_COUNT) * PERIOD_STEP | (unit->control & IBS_OP_MAX_HIGH);
+	if (unit->period < SHORTEST_OP_PERIOD || (unit->control & OP_L3_MISS_ONLY))
+		unit->period = 0;
+	unit->count = field(value & op_count_bits(pmu), OP_COUNT) * IBS_SCALE;
+}
+
+/* Software can clear the fetch unit's valid bit and results, but not set them. */
+static void write_fetch_control(struct pmu *pmu, struct ibs_unit *unit, uint64_t value)
+{
+	uint64_t start = field(value, FETCH_COUNT) * PERIOD_STEP;
+
+	unit->control = value & (IBS_MAX_COUNT | IBS_FETCH_EN | IBS_FETCH_RAND_EN |
+				 if_capable(pmu, CAN_FILTER_L3_MISS, FETCH_L3_MISS_ONLY) |
+				 (unit->control & (IBS_FETCH_VAL | FETCH_RESULTS)));
+	unit->period =
+		unit->control & FETCH_L3_MISS_ONLY ? 0 : field(value, IBS_MAX_COUNT) * PERIOD_STEP;
+	if (value & IBS_FETCH_RAND_EN)
+		start += random_next(&pmu->ibs.random) % PERIOD_STEP;
+	unit->count = start * IBS_SCALE;
+}
+
+static void access_ibs_control(struct pmu *pmu, struct access *access)
+{
+	enum ibs_kind kind = access->index;
+	struct ibs_unit *unit = &pmu->ibs.units[kind];
+	uint64_t count = unit->count / IBS_SCALE;
+
+	if (!access->write) {
+		access->value =
+			unit->control |
+			(kind == IBS_OP ? with_field(0, OP_COUNT, count) & op_count_bits(pmu)
+					: with_field(0, FETCH_COUNT, count / PERIOD_STEP));
+		return;
+	}
+	if (kind == IBS_OP)
+		write_op_control(pmu, unit, access->value);
+	else
+		write_fetch_control(pmu, unit, access->value);
+	unit->counting =
+		(unit->control & ibs_enable_bit(kind)) && !(unit->control & ibs_valid_bit(kind));
+	unit->wants_tag = false;
+	unit->retires_at = NEVER;
+	pmu->ibs.busy = true;
+}
+
+void ibs_access(struct pmu *pmu, struct access *access)
+{
+	if (access->reg == REG_IBS_CONTROL)
+		access_ibs_control(pmu, access);
+	else if (access->reg == REG_IBS_LVT_OFFSET)
+		access_read_only(access, pmu->board->ibsctl);
+	else
+		access_leniently(access, &pmu->ibs.registers[access->index], UINT64_MAX);
+}
+
+static void record_op(uint64_t *registers, const struct tagged *op)
+{
+	registers[IBS_OP_RIP] = op->rip;
+	registers[IBS_OP_DATA] = with_field(0, DATA_COMPLETION_TO_RETIRE, 1) |
+				 with_field(0, DATA_TAG_TO_RETIRE, NOMINAL_LATENCY) |
+				 op->branches * DATA_BRANCH | op->taken * DATA_TAKEN |
+				 op->returns * DATA_RETURN;
+	registers[IBS_OP_DATA2] = 0;
+	registers[IBS_OP_DATA3] = op->loads * DATA3_LOAD | op->stores * DATA3_STORE |
+				  op->locked * DATA3_LOCKED |
+				  op->has_address * DATA3_ADDRESSES_VALID;
+	registers[IBS_DATA_LINEAR] = op->data;
+	registers[IBS_DATA_PHYSICAL] = op->physical_data;
+	registers[IBS_BRANCH_TARGET] = op->target;
+}
+
+void ibs_record(struct pmu *pmu, const struct ibs_sample *sample)
+{
+	struct ibs_unit *unit = &pmu->ibs.units[sample->kind];
+
+	unit->control |= ibs_valid_bit(sample->kind);
+	if (sample->kind == IBS_OP) {
+		record_op(pmu->ibs.registers, &sample->op);
+		return;
+	}
+	unit->control = with_field(unit->control & ~FETCH_RESULTS, FETCH_LATENCY, NOMINAL_LATENCY) |
+			(sample->aborted ? 0 : FETCH_COMPLETED | FETCH_PHYSICAL_VALID);
+	pmu->ibs.registers[IBS_FETCH_LINEAR] = sample->op.rip;
+	pmu->ibs.registers[IBS_FETCH_PHYSICAL] = sample->op.physical_rip;
+}
