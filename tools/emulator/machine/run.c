@@ -65,7 +65,8 @@ static void hand_over_event(struct vcpu *cpu)
 static void run_instructions(struct vcpu *cpu, uint64_t budget)
 {
 	bool user = in_user(cpu), returns = cpu->hand_over == INTERCEPT(EXIT_IRET);
-	bool traced = pmu_needs_branches(&cpu->pmu, user) || (user && config->always_trace);
+	bool traced = pmu_needs_branches(&cpu->pmu, user) ||
+		      (config->always_trace && pmu_is_counting(&cpu->pmu, user));
 	struct work limit, work = {0};
 
 	if (pmu_wants_tag(&cpu->pmu))

@@ -55,6 +55,12 @@ void pmu_access_memory(struct pmu *pmu, struct access *access);
 
 /* How much of each kind of work may pass before the model must hear of it; at least 1. */
 void pmu_horizon(struct pmu *pmu, bool user, struct work *limit);
+
+static inline bool pmu_is_counting(const struct pmu *pmu, bool user)
+{
+	return pmu->core.running[user];
+}
+
 /* Whether work in this ring must be reported with its branches, which is slower. */
 static inline bool pmu_needs_branches(const struct pmu *pmu, bool user)
 {

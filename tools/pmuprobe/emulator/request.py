@@ -33,7 +33,7 @@ class Request:
     faults: tuple[str, ...] = ()
     noise: int | None = None
     options: tuple[str, ...] = ()
-    # Follow every branch in ring 3, which is slower, but counts a REP instruction once.
+    # Follow every branch while a counter runs, which is slower, but counts a REP only once.
     trace: bool = False
     # Off for a kernel that would not know the label.
     labelled: bool = True
