@@ -3,29 +3,42 @@
 /* Linux never throttles below 100 PMIs a second, and the loop retires under 20 billion in one. */
 #define UNTHROTTLED_PERIOD 200000000
 
+/* An interrupt adds a few events and an SMI thousands, but not half the work on every attempt. */
+static uint64_t most_counted(const struct sampled *run, const struct sampling *sampling)
+{
+	return sampling->event == EVENT_INSTRUCTIONS ? run->instructions + run->instructions / 2
+						     : INT64_MAX;
+}
+
+static bool is_good(const struct sampled *run, const struct sampling *sampling)
+{
+	return ledger_is_clean(&run->ledger) && run->ledger.counted <= most_counted(run, sampling);
+}
+
 /*
- * Every second attempt goes without the witness, which Zen 1 and a short-handed KVM host cannot
- * always run beside the sampler. Elsewhere nothing excuses a bad ledger, so two in three fail.
+ * Zen 1 and a short-handed KVM host cannot always run the witness beside the sampler. So after a
+ * loss, every second attempt goes without. Elsewhere nothing excuses one, and two bad runs fail.
  */
 static struct sampled sample_with_retries(struct sampling sampling, unsigned *retries)
 {
 	bool excusable = is_guest() || erratum(ERRATUM_PMI_LOST_WITH_TWO_COUNTERS);
 	struct sampled first = sample(sampling);
 	struct sampled run = first;
+	bool loss = first.ledger.lost || ledger_shows_stall(&first.ledger);
 
-	for (*retries = 0; !ledger_is_clean(&run.ledger) && *retries + 1 < ATTEMPTS;) {
-		sampling.no_witness = ++*retries % 2;
+	for (*retries = 0; !is_good(&run, &sampling) && *retries + 1 < ATTEMPTS;) {
+		sampling.no_witness = ++*retries % 2 && loss;
 		run = sample(sampling);
 		if (excusable)
 			continue;
-		if (ledger_is_clean(&run.ledger)) {
+		if (sampling.no_witness && is_good(&run, &sampling)) {
 			++*retries;
 			sampling.no_witness = false;
 			run = sample(sampling);
 		}
 		break;
 	}
-	return ledger_is_clean(&run.ledger) ? run : first;
+	return is_good(&run, &sampling) ? run : first;
 }
 
 /* A host that throttles its guest's PMIs stops the counter; a longer period then cures it. */
@@ -39,7 +52,7 @@ static bool was_throttled(const struct ledger *ledger, struct sampling sampling)
 
 	struct sampled slow = sample(sampling);
 
-	return ledger_is_clean(&slow.ledger);
+	return is_good(&slow, &sampling);
 }
 
 struct ledger expect_clean_ledger(struct check *check, const char *labels, struct sampling sampling)
@@ -64,7 +77,8 @@ struct ledger expect_clean_ledger(struct check *check, const char *labels, struc
 	expect_eq(check, "spurious PMIs", ledger.spurious, 0);
 	expect_eq(check, "delivered + merged + lost",
 		  ledger.delivered + ledger.merged + ledger.lost, ledger.expected);
-	if (ledger.excess < 0)
-		expect_at_least(check, "instructions counted", ledger.counted, run.instructions);
+	if (sampling.event == EVENT_INSTRUCTIONS)
+		expect_range(check, "instructions counted", ledger.counted, run.instructions,
+			     most_counted(&run, &sampling));
 	return ledger;
 }

@@ -2,7 +2,9 @@
 
 #define SHORT_ITERATIONS 4
 #define MAX_RETRIES	 48
-#define LONG_RUN_TRIES	 5
+/* A run that lost events would stay the least for ever, so the retries start afresh at times. */
+#define FRESH_START    8
+#define LONG_RUN_TRIES 5
 
 static uint64_t run_from_zero(unsigned counter, uint64_t ring, workload_function work,
 			      uint64_t length)
@@ -39,7 +41,8 @@ struct count count_events(struct counting counting)
 		if ((counting.least <= count.events && count.events <= counting.most) ||
 		    count.retries == MAX_RETRIES)
 			break;
-		count.retries++;
+		if (++count.retries % FRESH_START == 1)
+			least_short = least_long = UINT64_MAX;
 	}
 	counters_reset();
 	return count;

@@ -125,14 +125,14 @@ static void disable(enum ibs_unit unit)
 void ibs_stop(struct ibs_session *session, enum ibs_unit unit)
 {
 	session->streams[unit].running = false;
-	session->stops++;
+	session->stop_writes += IBS_STOP_WRITES(unit);
 	disable(unit);
 }
 
 void ibs_stop_carelessly(struct ibs_session *session, enum ibs_unit unit)
 {
 	session->streams[unit].running = false;
-	session->stops++;
+	session->stop_writes++;
 	pmu_write(units[unit].control,
 		  armed_control(&session->streams[unit], unit) & ~units[unit].enable);
 	*this_cpu(started_units) &= ~BIT(unit);
@@ -212,7 +212,7 @@ void ibs_perform(struct ibs_session *session, enum ibs_unit unit)
 
 unsigned ibs_unknown_nmis(const struct ibs_session *session)
 {
-	unsigned excuses = session->stops + session->shared;
+	unsigned excuses = session->stop_writes + session->shared;
 
 	return session->empty > excuses ? session->empty - excuses : 0;
 }

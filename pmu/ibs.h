@@ -46,7 +46,7 @@ struct ibs_session {
 	volatile unsigned nmis;
 	volatile unsigned empty;  /* NMIs that found no source */
 	volatile unsigned shared; /* sources served during another's NMI */
-	unsigned stops;
+	unsigned stop_writes;
 };
 
 const char *ibs_unit_name(enum ibs_unit unit);
@@ -55,7 +55,8 @@ const char *ibs_unit_name(enum ibs_unit unit);
 void ibs_open(struct ibs_session *session);
 void ibs_start(struct ibs_session *session, enum ibs_unit unit);
 
-/* The two writes that erratum 420 asks for, which do no harm elsewhere. */
+/* Stops op sampling with the two writes that erratum 420 asks for. Each may bring one NMI. */
+#define IBS_STOP_WRITES(unit) ((unit) == IBS_OP ? 2 : 1)
 void ibs_stop(struct ibs_session *session, enum ibs_unit unit);
 /* One write, which clears the enable bit alone. */
 void ibs_stop_carelessly(struct ibs_session *session, enum ibs_unit unit);
@@ -78,7 +79,7 @@ void ibs_collect(struct ibs_session *session, enum ibs_unit unit);
 /* Opens, starts, collects and closes. */
 void ibs_perform(struct ibs_session *session, enum ibs_unit unit);
 
-/* Empty NMIs beyond the one that each stop, and each source served early, may bring. */
+/* Empty NMIs beyond the one that each stopping write, and each source served early, may bring. */
 unsigned ibs_unknown_nmis(const struct ibs_session *session);
 
 /* Stops both units and masks their entry if a session was left open. */

@@ -14,7 +14,7 @@ static int64_t excess_with_exits(struct check *check, enum event event)
 	struct counting counting = counting_of(event, &workload_cpuid, ITERATIONS);
 	int64_t expected = known_events(&counting);
 
-	counting.least = expected;
+	counting.least = event == EVENT_INSTRUCTIONS ? expected - (int64_t)EXITS : expected;
 	counting.most = expected + (int64_t)EXITS * MAX_EXCESS_PER_EXIT;
 
 	struct count count = count_events(counting);
@@ -27,12 +27,13 @@ static int64_t excess_with_exits(struct check *check, enum event event)
 }
 
 /*
- * To the SDM and the APM, CPUID is an instruction like any other, and KVM has counted it since
- * Linux 5.17. Branches tell the causes apart: a missing CPUID and an extra VMRUN cancel out.
+ * SDM and APM: the instructions around a CPUID retire, and so must count. A trapped CPUID does not
+ * retire: KVM adds it since Linux 5.17 and Xen does not, which is an observation. Branches tell the
+ * causes apart, since a missing CPUID and an extra VMRUN cancel out.
  */
 static void count_emulated(struct check *check)
 {
-	excess_with_exits(check, EVENT_INSTRUCTIONS);
+	record(check, "cpuid_counted=%d", excess_with_exits(check, EVENT_INSTRUCTIONS) >= 0);
 	if (!counters_for(EVENT_BRANCHES))
 		return;
 
@@ -47,5 +48,5 @@ static void count_emulated(struct check *check)
 			-excess);
 }
 REQUIREMENT(count_emulated, counting, NEEDS_INSTRUCTIONS,
-	    "CPUID and the branches around it count, although hypervisors emulate it",
+	    "Nothing is lost around CPUID, which hypervisors emulate",
 	    "SDM, Pre-defined Architectural Performance Events; Linux, kvm_pmu_trigger_event()");

@@ -36,17 +36,13 @@ static void count_isolation(struct check *check)
 REQUIREMENT(count_isolation, counting, NEEDS_INSTRUCTIONS,
 	    "Writing and running one counter leaves the others alone", "Linux, x86_pmu_enable()");
 
-/* Lowers each entry of `least` to what its counter shows for this run. */
-static void run_together(uint64_t counters, uint64_t instructions, uint64_t *least)
+static void run_together(uint64_t counters, uint64_t instructions, uint64_t *counts)
 {
 	for_each_bit(counter, counters)
 		counter_write(counter, 0);
 	counters_run(counters, RING3, work_exactly, instructions, 0);
-	for_each_bit(counter, counters) {
-		uint64_t counted = counter_read(counter);
-
-		least[counter] = MIN(least[counter], counted);
-	}
+	for_each_bit(counter, counters)
+		counts[counter] = counter_read(counter);
 }
 
 /*
@@ -56,29 +52,29 @@ static void run_together(uint64_t counters, uint64_t instructions, uint64_t *lea
 static void count_together(struct check *check)
 {
 	uint64_t counters = counters_for(EVENT_INSTRUCTIONS);
-	uint64_t least_short[MAX_COUNTERS];
-	uint64_t least_long[MAX_COUNTERS];
-	uint64_t stuck = 0;
-	uint64_t excessive = 0;
+	uint64_t in_short[MAX_COUNTERS];
+	uint64_t in_long[MAX_COUNTERS];
+	uint64_t stuck = counters;
+	uint64_t excessive = counters;
 	unsigned rounds = 0;
 
 	if (count_bits(counters) < 2) {
 		skip(check, "only one counter");
 		return;
 	}
-	for_each_bit(counter, counters) {
-		least_short[counter] = least_long[counter] = UINT64_MAX;
+	for_each_bit(counter, counters)
 		counter_select(counter, EVENT_INSTRUCTIONS, RING3);
-	}
 	do {
-		run_together(counters, LOOP_INSTRUCTIONS, least_short);
-		run_together(counters, LOOP_INSTRUCTIONS + WORK, least_long);
-		stuck = excessive = 0;
+		run_together(counters, LOOP_INSTRUCTIONS, in_short);
+		run_together(counters, LOOP_INSTRUCTIONS + WORK, in_long);
+		/* One undisturbed round clears a counter. */
 		for_each_bit(counter, counters) {
-			int64_t counted = (int64_t)(least_long[counter] - least_short[counter]);
+			int64_t counted = (int64_t)(in_long[counter] - in_short[counter]);
 
-			stuck |= counted < WORK ? BIT(counter) : 0;
-			excessive |= counted > WORK ? BIT(counter) : 0;
+			if (counted >= WORK)
+				stuck &= ~BIT(counter);
+			if (counted <= WORK)
+				excessive &= ~BIT(counter);
 		}
 	} while (++rounds < 4 * ATTEMPTS && (stuck || excessive));
 	record(check, "counters=%u stuck=%u ~retries=%u", count_bits(counters), count_bits(stuck),

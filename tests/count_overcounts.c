@@ -12,13 +12,18 @@
 #define CHUNK	   100000
 #define MAX_CHUNKS 5000
 
+/* Where VM exits are very slow, each interrupt may be due before the last one has returned. */
+#define MAX_INTERRUPTS (100 * INTERRUPTS)
+
 static PER_CPU(volatile unsigned, interrupts_in_ring3);
+static PER_CPU(unsigned, interrupts_in_all);
 
 static void on_timer(struct trap_frame *frame)
 {
 	*this_cpu(interrupts_in_ring3) += (frame->cs & SELECTOR_RPL) != 0;
 	apic_eoi();
-	if (*this_cpu(interrupts_in_ring3) < INTERRUPTS)
+	if (++*this_cpu(interrupts_in_all) < MAX_INTERRUPTS &&
+	    *this_cpu(interrupts_in_ring3) < INTERRUPTS)
 		apic_timer_start(VECTOR_TIMER, TIMER_US, false);
 }
 
@@ -28,6 +33,7 @@ static int64_t excess_under_timer(unsigned counter)
 	uint64_t chunks = 0;
 
 	*this_cpu(interrupts_in_ring3) = 0;
+	*this_cpu(interrupts_in_all) = 0;
 	set_handler(VECTOR_TIMER, on_timer);
 	counter_write(counter, 0);
 	counters_start(BIT(counter));

@@ -98,8 +98,12 @@ static bool addresses_match(const struct op_flags *wanted, uint64_t data3)
 		return pmu_read(IBS_DC_LINAD) ==
 		       ibs_work_buffer() + (wanted->load ? MIXED_LOAD_OFFSET : MIXED_STORE_OFFSET);
 	if (wanted->taken && this_ibs()->capabilities & IBS_CAP_BRANCH_TARGET &&
-	    !erratum(ERRATUM_IBS_BRANCH_TARGET))
-		return pmu_read(IBS_BR_TARGET) == (uintptr_t)mixed_taken_target;
+	    !erratum(ERRATUM_IBS_BRANCH_TARGET)) {
+		uint64_t target = pmu_read(IBS_BR_TARGET);
+
+		/* To perf, 0 means that there is none. */
+		return !target || target == (uintptr_t)mixed_taken_target;
+	}
 	return true;
 }
 

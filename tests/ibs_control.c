@@ -68,7 +68,7 @@ static void expect_clean_stops(struct check *check, enum ibs_unit unit)
 	       tally.followed_by_nmi, tally.samples_after, tally.silent_starts);
 	expect_eq(check, "restarts that gave no sample", tally.silent_starts, 0);
 	if (expect_eq(check, "samples while stopped", tally.samples_after, 0) &&
-	    expect_at_most(check, "NMIs after one stop", tally.most_nmis, 1) &&
+	    expect_at_most(check, "NMIs after one stop", tally.most_nmis, IBS_STOP_WRITES(unit)) &&
 	    tally.followed_by_nmi)
 		finding(check, "ibs-late-nmi-after-stop", "unit=%s stops=%u ~late=%u",
 			ibs_unit_name(unit), tally.stops, tally.followed_by_nmi);
@@ -82,7 +82,7 @@ static void ibs_stop_restart(struct check *check)
 		expect_clean_stops(check, IBS_FETCH);
 }
 REQUIREMENT(ibs_stop_restart, ibs, NEEDS_IBS_OP,
-	    "A stopped unit takes no samples, brings at most one NMI, and starts again",
+	    "A stopped unit takes no samples, falls silent, and starts again",
 	    "Linux, perf_ibs_stop() and perf_ibs_handle_irq()");
 
 #define REARMS 4
@@ -113,7 +113,7 @@ OBSERVATION(ibs_fetch_rearm, ibs, NEEDS_IBS_FETCH,
 
 #define STORM 32
 
-/* APM: clearing IbsOpEn stops the unit. Since family 10h Linux stops it with this one write. */
+/* APM: clearing IbsOpEn stops the unit. Linux stops it so after family 10h, and claims one NMI. */
 static void ibs_stop_in_one_write(struct check *check)
 {
 	unsigned most_nmis = 0;
@@ -133,12 +133,12 @@ static void ibs_stop_in_one_write(struct check *check)
 		most_nmis = MAX(most_nmis, session.empty);
 	}
 	record(check, "~stops=%u ~most_nmis=%u", stops, most_nmis);
-	if (most_nmis < STORM)
-		return;
-	finding(check, "ibs-interrupt-not-clearable", "~stops=%u ~nmis=%u", stops, most_nmis);
-	if (!excused_by(check, ERRATUM_IBS_STOP))
-		expect_at_most(check, "NMIs after one stop", most_nmis, STORM - 1);
+	if (most_nmis >= STORM)
+		finding(check, "ibs-interrupt-not-clearable", "~stops=%u ~nmis=%u", stops,
+			most_nmis);
+	if (most_nmis > 1 && !excused_by(check, ERRATUM_IBS_STOP))
+		expect_at_most(check, "NMIs after one stop", most_nmis, 1);
 }
 REQUIREMENT(ibs_stop_in_one_write, hazardous, NEEDS_IBS_OP,
-	    "Clearing the enable bit alone leaves no interrupt that cannot be cleared",
+	    "Clearing the enable bit alone brings at most one NMI",
 	    "APM, IbsOpEn; Linux, perf_ibs_disable_event()");

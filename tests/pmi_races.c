@@ -174,6 +174,8 @@ static void pmi_late(struct check *check)
 	while (++attempts < ATTEMPTS && stops.interrupts > stops.overflows);
 	record(check, "overflows=%u ~delivered=%u ~late=%u ~retries=%u", stops.overflows,
 	       stops.interrupts, stops.late, attempts - 1);
+	if (!stops.interrupts)
+		inconclusive(check, "no PMI came");
 	/* The odd late one is a long skid, which pmi_skid names. */
 	if (expect_at_most(check, "PMIs", stops.interrupts, stops.overflows) && is_amd() &&
 	    stops.late >= stops.overflows / 2)

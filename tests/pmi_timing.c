@@ -8,6 +8,7 @@
 /* The overshoot is measured in full even where it spans periods, so these need not be long. */
 #define SKID_PERIOD    20011
 #define LATENCY_PERIOD 20011
+#define BATCH	       96
 
 static bool add_overshoots(struct histogram *histogram, struct sampling sampling)
 {
@@ -21,14 +22,13 @@ static bool add_overshoots(struct histogram *histogram, struct sampling sampling
 static bool measure_overshoots(struct check *check, struct histogram *histogram,
 			       struct sampling sampling, const char *unit)
 {
-	unsigned wanted = by_effort(96, 400, 10000);
+	unsigned wanted = BATCH * by_effort(1, 4, 100);
 
 	/* Without the witness, Zen 1 loses no PMI. */
 	sampling.no_witness = true;
+	/* Many periods even if they are cycles and the IPC is 10; not too many if it is 1/8. */
+	sampling.instructions = (BATCH + 1) * sampling.period + sampling.period / 2;
 	while (histogram->total < wanted) {
-		sampling.instructions =
-			MIN(wanted - histogram->total + 1, MAX_PERIODS / 4) * sampling.period +
-			sampling.period / 2;
 		if (!add_overshoots(histogram, sampling)) {
 			inconclusive(check, "no PMI came");
 			return false;
@@ -83,8 +83,8 @@ static bool makes_progress(struct check *check, uint64_t period)
 	};
 
 	trial_perform(&trial, EVENT_INSTRUCTIONS, work);
-	record(check, "period=%lu expected=%d ~delivered=%u", period, TINY_PERIODS,
-	       trial.interrupts);
+	record(check, "period=%lu ~expected=%lu ~delivered=%u", period,
+	       (work + this_pmu()->ring3_overhead) / period, trial.interrupts);
 	return trial.interrupts && trial.interrupts < trial.cap;
 }
 

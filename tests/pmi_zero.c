@@ -79,6 +79,8 @@ static void pmi_at_zero(struct check *check)
 
 	record(check, "~rested_at_zero=%d ~interrupts=%u ~retries=%u", state.first_value == 0,
 	       trial.interrupts, attempts - 1);
+	if (state.first_value == UINT64_MAX)
+		inconclusive(check, "no PMI came");
 	if (trial.interrupts < STORM)
 		return;
 	finding(check, "pmi-loop-at-zero", "~interrupts=%u ended_by_write=%d", trial.interrupts,

@@ -52,16 +52,35 @@ static uint64_t status_after_overflow(unsigned counter)
 	return status;
 }
 
+/* Xen's copy of the status changes only with a PMI. Linux always sets INT, and never notices. */
+static uint64_t status_after_pmi(unsigned counter)
+{
+	struct trial trial = {.counters = BIT(counter),
+			      .period = ROOMY_PERIOD,
+			      .omitted = STEP_CLEAR_STATUS | STEP_UNMASK};
+
+	trial_arm(&trial, EVENT_INSTRUCTIONS, RING3);
+	trial_open(&trial);
+	trial_run(&trial, RING3, ROOMY_PERIOD + ROOMY_PERIOD / 2);
+	delivery_close();
+	return overflow_bits();
+}
+
 /* SDM: an overflow sets its status bit, with or without INT, until software resets that bit. */
 static void global_status(struct check *check)
 {
 	uint64_t counters = counters_for(EVENT_INSTRUCTIONS);
+	uint64_t needing_int = 0;
 
-	record(check, "counters=%#lx", counters);
 	for_each_bit(counter, counters) {
+		uint64_t status = status_after_overflow(counter);
+
+		if (!status && is_guest()) {
+			status = status_after_pmi(counter);
+			needing_int |= status;
+		}
 		subject(check, "counter=%s", counter_name(counter));
-		if (expect_bits(check, "status after the overflow", status_after_overflow(counter),
-				BIT(counter))) {
+		if (expect_bits(check, "status after the overflow", status, BIT(counter))) {
 			counter_write(counter, 0);
 			expect_bits(check, "status after a reload", overflow_bits(), BIT(counter));
 			status_clear(BIT(counter));
@@ -69,15 +88,17 @@ static void global_status(struct check *check)
 		}
 		counters_reset();
 	}
+	subject(check, "%s", "");
+	record(check, "counters=%#lx needing_int=0x%lx", counters, needing_int);
 }
 REQUIREMENT(global_status, registers, NEEDS_GLOBAL_COUNTING,
 	    "An overflow sets its status bit, which stays until it is reset",
 	    "SDM, Architectural Performance Monitoring Version 2; Linux, amd_pmu_v2_handle_irq()");
 
-/* Hypervisors offer these registers later than the CPUID bits that imply them. */
-static bool offered(struct check *check, uint32_t msr, bool accessible, const char *name)
+/* Hypervisors offer these later than the CPUID bits that imply them, and may not even fault. */
+static bool offered(struct check *check, uint32_t msr, bool responds, const char *name)
 {
-	if (msr && (accessible || !is_guest()))
+	if (msr && (responds || !is_guest()))
 		return true;
 	skip(check, "%s no %s register", msr ? "the hypervisor provides" : "this PMU has", name);
 	return false;
@@ -88,14 +109,11 @@ static void global_status_set(struct check *check)
 {
 	uint32_t msr = this_pmu()->caps.global.status_set;
 	uint64_t wanted = this_pmu()->usable;
-
-	if (!offered(check, msr, msr && msr_write(msr, 0), "status-set"))
-		return;
-	pmu_write(msr, wanted);
-
-	uint64_t status = overflow_bits();
+	uint64_t status = msr && msr_write(msr, wanted) ? overflow_bits() : 0;
 
 	status_clear(status);
+	if (!offered(check, msr, status, "status-set"))
+		return;
 	record(check, "written=%#lx status=0x%lx", wanted, status);
 	expect_bits(check, "status", status, wanted);
 }
@@ -107,16 +125,17 @@ static void global_in_use(struct check *check)
 {
 	uint32_t msr = this_pmu()->caps.global.in_use;
 	uint64_t counters = counters_for(EVENT_INSTRUCTIONS);
-	uint64_t idle;
+	uint64_t idle = 0;
+	uint64_t selected = 0;
 
-	if (!offered(check, msr, msr && msr_read(msr, &idle), "in-use"))
+	if (msr && msr_read(msr, &idle)) {
+		for_each_bit(counter, counters)
+			counter_select(counter, EVENT_INSTRUCTIONS, RING3);
+		selected = pmu_read(msr) & counters;
+		idle &= counters;
+	}
+	if (!offered(check, msr, selected, "in-use"))
 		return;
-	idle = pmu_read(msr) & counters;
-	for_each_bit(counter, counters)
-		counter_select(counter, EVENT_INSTRUCTIONS, RING3);
-
-	uint64_t selected = pmu_read(msr) & counters;
-
 	record(check, "idle=0x%lx selected=0x%lx", idle, selected);
 	expect_bits(check, "in use with nothing selected", idle, 0);
 	expect_bits(check, "in use with events selected", selected, counters);
