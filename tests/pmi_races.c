@@ -138,7 +138,7 @@ struct stops {
 
 static struct stops overflow_before_stops(unsigned count)
 {
-	struct stops stops = {.overflows = count};
+	struct stops stops = {0};
 	struct trial trial = {
 		.counters = BIT(first_counter(counters_for(EVENT_INSTRUCTIONS))),
 		.period = ROOMY_PERIOD,
@@ -150,10 +150,15 @@ static struct stops overflow_before_stops(unsigned count)
 	trial_arm(&trial, EVENT_INSTRUCTIONS, RING0);
 	trial_open(&trial);
 	for (unsigned stop = 0; stop < count; stop++) {
-		counter_arm(first_counter(trial.counters), LATE_PERIOD);
+		unsigned counter = first_counter(trial.counters);
+		unsigned interrupts = trial.interrupts;
+		unsigned served = trial.served[counter];
+
+		counter_arm(counter, LATE_PERIOD);
 		counters_run(trial.counters, RING0, work_exactly, LATE_WORK, 0);
-		trial_await(&trial, stops.interrupts + 1);
-		stops.interrupts = trial.interrupts;
+		trial_await(&trial, interrupts + 1);
+		stops.overflows += counter_wrapped(counter, counter_read(counter)) ||
+				   trial.served[counter] != served;
 	}
 	trial_close();
 	stops.interrupts = trial.interrupts;
@@ -172,14 +177,16 @@ static void pmi_late(struct check *check)
 	do
 		stops = overflow_before_stops(by_effort(24, 64, 1000));
 	while (++attempts < ATTEMPTS && stops.interrupts > stops.overflows);
-	record(check, "overflows=%u ~delivered=%u ~late=%u ~retries=%u", stops.overflows,
+	record(check, "~overflows=%u ~delivered=%u ~late=%u ~retries=%u", stops.overflows,
 	       stops.interrupts, stops.late, attempts - 1);
-	if (!stops.interrupts)
-		inconclusive(check, "no PMI came");
+	if (!stops.overflows) {
+		inconclusive(check, "the counter never overflowed");
+		return;
+	}
 	/* The odd late one is a long skid, which pmi_skid names. */
 	if (expect_at_most(check, "PMIs", stops.interrupts, stops.overflows) && is_amd() &&
 	    stops.late >= stops.overflows / 2)
-		finding(check, "amd-late-pmi", "overflows=%u ~late=%u", stops.overflows,
+		finding(check, "amd-late-pmi", "~overflows=%u ~late=%u", stops.overflows,
 			stops.late);
 }
 REQUIREMENT(pmi_late, interrupts, NEEDS_SAMPLING,

@@ -1,0 +1,82 @@
+"""Boots healthy, noisy emulated CPUs many times and counts false alarms. `make soak` runs it."""
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pmuprobe.emulator import cpu_names
+from pmuprobe.log.parser import load
+
+ROOT = Path(__file__).resolve().parent.parent
+QUICK = ("--set", "effort=quick")
+
+# `make soak-sweeps` widens the tests' matrices beyond what CI has time for.
+SWEEPING = bool(os.environ.get("PMUPROBE_SWEEP"))
+
+HARMLESS_TRAITS = {
+    "amd-late-pmi", "zen-unbounded-skid", "zen-speclockmap-overcount", "haswell-early-unmask-nmi",
+    "pmi-loop-at-zero", "interrupt-adds-one-instruction", "atom-far-transfer-overcount",
+    "firmware-owns-counters", "global-ctrl-zero-at-boot", "smm-leaks-into-counts",
+    "amd-pmu-survives-vm-reset", "amd-vmrun-counted", "xen-pmi-overcount",
+    "ibs-late-nmi-after-stop", "ibs-fetch-count-not-reset",
+}
+
+
+def false_alarms(run):
+    """Whatever a run says that is untrue of a healthy machine."""
+    alarms = [run.damage] if run.damage else []
+    alarms += [f"{result.name}: {result.verdict.value}" for result in run.results.values()
+               if result.verdict not in ("pass", "skip")]
+    return alarms + sorted(run.finding_ids - HARMLESS_TRAITS)
+
+
+def boot_once(cpu, seed, folder):
+    log = folder / f"{Path(cpu).stem}-{seed}.log"
+    done = subprocess.run([ROOT / "pmuprobe", "run", "--cpu", cpu, "--noise", str(seed),
+                           "--smp", "1", *QUICK, "-o", log], capture_output=True, text=True)
+    if done.returncode > 1:
+        return [done.stderr.strip()], ()
+    run = load(str(log))
+    alarms = false_alarms(run)
+    if not alarms:
+        log.unlink()
+    unsettled = [f"inconclusive:{name}" for name, result in run.results.items()
+                 if result.inconclusive]
+    return alarms, tuple(sorted(run.finding_ids) + unsettled)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("boots", type=int)
+    parser.add_argument("--first-seed", type=int, default=1)
+    parser.add_argument("--cpu", nargs="+", default=list(cpu_names()), help="names or dumps")
+    args = parser.parse_args()
+    folder = ROOT / "build/soak"
+    folder.mkdir(exist_ok=True)
+    plan = [(args.cpu[seed % len(args.cpu)], seed)
+            for seed in range(args.first_seed, args.first_seed + args.boots)]
+
+    started = time.monotonic()
+    failed = 0
+    traits_by_cpu = Counter()
+    with ThreadPoolExecutor(2) as pool:
+        outcomes = pool.map(lambda boot: boot_once(*boot, folder), plan)
+        for (cpu, seed), (alarms, traits) in zip(plan, outcomes):
+            traits_by_cpu[Path(cpu).stem, traits] += 1
+            if alarms:
+                failed += 1
+                print(f"--cpu {cpu} --noise {seed}: {'; '.join(alarms)}", flush=True)
+    for (cpu, traits), boots in sorted(traits_by_cpu.items()):
+        print(f"{boots:5} {cpu}: {' '.join(traits)}")
+    print(f"{len(plan)} boots in {time.monotonic() - started:.0f} s; "
+          f"the logs of false alarms are in {folder}")
+    print(f"{len(plan) - failed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

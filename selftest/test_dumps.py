@@ -1,0 +1,136 @@
+"""Real machines' CPUID, and legal combinations that nobody has built, as emulated identities."""
+import re
+
+import pytest
+
+from soak import QUICK, ROOT, SWEEPING, false_alarms
+
+DUMPS = sorted(path.stem for path in (ROOT.parent / "shared/cpuid").glob("*.txt")) or ["missing"]
+NO_PMU = {"intel-netburst-pentium4-640": "unsupported", "vm-kvm-intel-sapphirerapids": "absent"}
+
+ONE_CPU = "pmi_all_cpus count_cpu_isolation"
+IBS = r"ibs_\w+"
+AMD_ONLY = f"{IBS} df_works l3_works umc_works iommu_works irperf_counts overcount_locks " \
+           "global_status_reserved"
+INTEL_ONLY = "fixed_works pmi_fixed_counters counter_sign_extension global_in_use " \
+             "pmi_unmask_order overcount_pmis"
+NOT_ON_EVERY_INTEL = "counter_aliases global_status_set global_in_use power_works overcount_smis"
+NO_GLOBAL = r"global_\w+"
+
+
+def may_skip(dump):
+    """Patterns for the checks of what a CPU lacks."""
+    if "amd" not in dump and "hygon" not in dump:
+        no_aperf = "msr_works" if dump.startswith(("vm-", "zhaoxin")) else ""
+        return f"{ONE_CPU} {AMD_ONLY} {NOT_ON_EVERY_INTEL} {no_aperf}"
+    lacks = {
+        "zen4": "", "zen5": "",
+        "zen2": f"{NO_GLOBAL} umc_works", "zen3": f"{NO_GLOBAL} umc_works",
+        "zen1": f"{NO_GLOBAL} umc_works {IBS}", "dhyana": f"{NO_GLOBAL} umc_works {IBS}",
+    }
+    older = f"{NO_GLOBAL} (df|l3|umc|iommu|msr|power)_works irperf_counts counter_aliases " + (
+        IBS if "k8" in dump or "vm-" in dump else "ibs_unknown_nmi ibs_extended_period")
+    return f"{ONE_CPU} {INTEL_ONLY} {lacks.get(dump.split('-')[1], older)}"
+
+
+def skipped(run):
+    return {name for name, result in run.results.items() if result.verdict == "skip"}
+
+
+@pytest.mark.parametrize("seed", (1, 2, 3) if SWEEPING else (1,))
+@pytest.mark.parametrize("dump", DUMPS)
+def test_real_cpu_raises_no_false_alarm(boot, shared, dump, seed):
+    run = boot("--cpu", shared / f"cpuid/{dump}.txt", "--noise", seed, *QUICK).run
+    if dump in NO_PMU:
+        assert run.unit("core")["state"] == NO_PMU[dump]
+        assert [name for name, result in run.results.items() if result.not_ok] == ["core_works"]
+        return
+    assert false_alarms(run) == []
+    allowed = "|".join(may_skip(dump).split())
+    assert {name for name in skipped(run) if not re.fullmatch(allowed, name)} == set()
+
+
+def write_dump(path, vendor, signature, leaves):
+    words = [int.from_bytes(vendor[at:at + 4].encode(), "little") for at in (0, 8, 4)]
+    leaves = {0: (0x23, *words), 1: (signature, 0, 0x0020a001, 0x078bfbff),
+              0x80000000: (0x80000022, 0, 0, 0), 0x80000001: (0, 0, 1, 0x20100800),
+              0x80000008: (0x3028, 0, 0, 0), **leaves}
+    lines = [f"   {leaf:#010x} 0x00: eax={a:#010x} ebx={b:#010x} ecx={c:#010x} edx={d:#010x}\n"
+             for leaf, (a, b, c, d) in sorted(leaves.items())]
+    path.write_text("CPU:\n" + "".join(lines))
+    return path
+
+
+def intel(version, counters, width, fixed=3, fixed_width=48, missing=0, fixed_mask=0):
+    return "GenuineIntel", 0x00400f10, {
+        0xa: (8 << 24 | width << 16 | counters << 8 | version, missing, fixed_mask,
+              fixed_width << 5 | fixed)}
+
+
+def amd(signature, counters):
+    return "AuthenticAMD", signature, {0x80000001: (0, 0, 1 << 23 | 1, 0x20100800),
+                                       0x80000022: (1, counters, 0, 0)}
+
+
+UNBUILT = {
+    "version 1": (intel(1, 2, 40, fixed=0), 2, "pmi_every_n"),
+    "one counter of 32 bits": (intel(2, 1, 32, fixed=0), 1, "pmi_every_n"),
+    "64 bits, holes in the fixed": (intel(5, 5, 64, 1, 57, fixed_mask=0x5), 5, "count_cycles"),
+    "version 7, 12 counters": (intel(7, 12, 56), 12, "pmi_each_counter"),
+    "instructions only on fixed 0": (intel(3, 4, 48, missing=0x22), 4, "pmi_every_n"),
+    "cycles alone": (intel(2, 2, 48, fixed=0, missing=0xfe), 2, "pmi_cycles"),
+    "family 0x1f, 12 counters": (amd(0x01000f00, 12), 12, "pmi_each_counter"),
+    "PerfMonV2 with 2 counters": (amd(0x00b00f00, 2), 2, "pmi_two_counters"),
+}
+
+
+@pytest.mark.parametrize("name", UNBUILT)
+def test_unbuilt_cpu_is_tested_by_what_it_enumerates(boot, tmp_path, name):
+    identity, counters, must_pass = UNBUILT[name]
+    run = boot("--cpu", write_dump(tmp_path / "cpu.txt", *identity), "--noise", 1, *QUICK).run
+    assert false_alarms(run) == []
+    assert run.unit("core")["counters"] == counters
+    assert run.results[must_pass].verdict == "pass"
+
+
+def test_erratum_1215_shows_the_symptoms_reported_on_a_3950x(boot, shared):
+    done = boot("--cpu", shared / "cpuid/amd-zen2-ryzen-3950x.txt", "--smp", 4,
+                "--fault", "ibs-valid-lost-in-cc6", "--only", "ibs_unknown_nmi")
+
+    def unknown(**labels):
+        rows = done.run.data("ibs_unknown_nmi", **labels)
+        assert rows
+        return sum(row["unknown"] * len(row.cpus) for row in rows)
+
+    assert done.run.results["ibs_unknown_nmi"].verdict == "known"
+    assert unknown(idle="busy") == unknown(source="core") == 0
+    by_rate = [unknown(source="ibs", period=period) for period in (0x10000, 0x2000, 0x800)]
+    assert by_rate[0] < by_rate[1] < by_rate[2]
+    assert 0 < unknown(source="ibs", active_cpus=1) < unknown(source="ibs", active_cpus=2)
+
+
+@pytest.mark.parametrize("cpu, conclusion", [("zen2", "not_reproduced"),
+                                             ("opteron23xx", "inconclusive")])
+def test_clean_sweep_says_only_what_it_saw(boot, cpu, conclusion):
+    run = boot("--cpu", cpu, *QUICK).run
+    assert run.first("data", "ibs_unknown_nmi", conclusion=conclusion)["sleeps"] > 0
+    assert run.results["ibs_unknown_nmi"].inconclusive == (conclusion == "inconclusive")
+
+
+@pytest.mark.parametrize("identity, fault, check, verdict", [
+    (("amd-zen3-ryzen-5950x", None), "ibs-fetch-zero-address", "ibs_fetch_after_sleep", "pass"),
+    (("amd-zen3-ryzen-5950x", 0x00a00f11), "ibs-fetch-zero-address", "ibs_fetch_after_sleep",
+     "known"),
+    (("intel-goldmont-j3455", 0x000506f1), "atom-far-transfer-overcount", "overcount_iret",
+     "known"),
+])
+def test_erratum_is_known_on_its_own_models(boot, shared, tmp_path, identity, fault, check,
+                                            verdict):
+    dump, signature = identity
+    text = (shared / f"cpuid/{dump}.txt").read_text()
+    if signature:
+        text = re.sub(r"(0x00000001 0x00: eax=)\w+", rf"\g<1>{signature:#010x}", text)
+    (tmp_path / "cpu.txt").write_text(text)
+    run = boot("--cpu", tmp_path / "cpu.txt", "--fault", fault, "--only", check, *QUICK).run
+    assert run.finding_ids == {fault}
+    assert run.results[check].verdict == verdict
