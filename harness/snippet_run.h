@@ -14,6 +14,7 @@ struct snippet_run {
 	uint64_t passes;	 /* of one counted run */
 	uint64_t ticks_per_pass; /* by the TSC, at least 1 */
 	/* The event that is being measured, which the caller has selected. */
+	const char *event;
 	unsigned counter;
 	uint64_t counters;
 };

@@ -80,6 +80,7 @@ static void measure_event(struct snippet_run *run, unsigned index)
 
 	quoted(label, sizeof(label), wanted->label);
 	subject(run->check, "index=%u", index);
+	run->event = wanted->label;
 	run->counter = first_counter(event.counters & (wanted->counters ?: UINT64_MAX));
 	if (run->counter == NO_COUNTER) {
 		record(run->check, "event=%s state=%s", label,

@@ -96,8 +96,9 @@ void measure_samples(struct snippet_run *run, uint64_t select, uint64_t witnesse
 	if (count_bits(run->counters) > 1) {
 		measure_refuse(run->check, "an event that takes two counters cannot be sampled");
 	} else if (!periods) {
-		measure_refuse(run->check, "no PMI is due: the event occurs %lu times in %lu ms",
-			       events * passes / run->passes, measure_request()->limit_ms);
+		measure_refuse(run->check, "no PMI is due: only %lu in %lu ms of %s",
+			       events * passes / run->passes, measure_request()->limit_ms,
+			       run->event);
 	} else if (periods > MAX_PERIODS) {
 		measure_refuse(run->check,
 			       "one pass has over %d periods: use a period of %lu or more",

@@ -28,6 +28,7 @@ SECTIONS {{
     .text {CODE:#x} : {{ *(.text) }}
     /DISCARD/ : {{ *(.note.* .comment .eh_frame .debug_*) }}
     .data {DATA:#x} : {{ *(.text.* .rodata* .data*) *(*) }}
+    .never_empty : {{ BYTE(0) }}
     PROVIDE(scratch = {SCRATCH:#x});
     ASSERT(SIZEOF(.text) <= {CODE_SIZE}, "its code is over the limit of 16 KiB")
     ASSERT(SIZEOF(.data) <= {DATA_SIZE}, "its data is over the limit of 64 KiB; use `scratch`")
@@ -78,7 +79,8 @@ def _tool(command: Sequence[str | Path], failure: str, source: str = "") -> list
 def _messages(lines: list[str]) -> list[str]:
     """Without the names of temporary files."""
     lines = [re.sub(r"^(ld: )?(\S*snippet\.o: ?)?", "", line).replace("{standard input}:", "line ")
-             for line in lines if not line.endswith(":")]
+             for line in lines if line and not line.endswith(":")
+             and "against undefined symbol" not in line]
     hint = [RELATIVE_HINT] if any("relocation truncated" in line for line in lines) else []
     return [*list(dict.fromkeys(lines))[:MOST_MESSAGES], *hint]
 

@@ -15,6 +15,9 @@ GENERIC = ("instructions", "branches", "cycles", "ref-cycles", "slots", "bus-cyc
 ALIASES = {"cpu-cycles": "cycles", "branch-instructions": "branches",
            "idle-cycles-frontend": "stalled-cycles-frontend",
            "idle-cycles-backend": "stalled-cycles-backend"}
+# Intel's names for its fixed counters, which most of libpfm4's tables lack, and perf's codes.
+INTEL_FIXED = {"inst_retired.any": "r100", "cpu_clk_unhalted.thread": "r200",
+               "cpu_clk_unhalted.core": "r200", "cpu_clk_unhalted.ref_tsc": "r300"}
 MOST_EVENTS = 64
 LONGEST_NAME = 110
 EVTSEL_RINGS = 3 << 16
@@ -69,6 +72,9 @@ def _vendor_event(name: str, ring: int, target: Model | str) -> tuple[str, str]:
             raise UserError(f"-e {name}: libpfm4 has no table for {target}, so the vendor's names "
                             "do not work there (Debian's has none for Alder Lake and later, or "
                             f"for Zen 5); {INSTEAD}")
+        stem, colon, rings = name.partition(":")
+        if stem in INTEL_FIXED and not table.name.startswith("amd") and set(rings) <= set("uk"):
+            return INTEL_FIXED[stem] + colon + rings, table.name
         select = table.encode(name, ring)
         if not select & EVTSEL_RINGS:
             raise UserError(f"-e {name}: this counts in no ring; add :u or :k")

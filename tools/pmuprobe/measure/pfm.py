@@ -72,8 +72,8 @@ class Table:
             name.encode(), PFM_PLM3 if ring else PFM_PLM0, None, None,
             ctypes.byref(ctypes.pointer(codes)), ctypes.byref(count))
         if status:
-            raise UserError(f"-e {name}: in libpfm4's table {self.name}: "
-                            f"{self._complaint(name, status)}")
+            raise UserError(f"-e {name}: {self._complaint(name, status)} "
+                            f"(libpfm4's table {self.name})")
         if count.value > 1:
             raise UserError(f"-e {name}: this event needs a second register (offcore response, "
                             "front end or load latency), which measure does not program")
