@@ -14,6 +14,7 @@
 
 PER_CPU(volatile struct sampler_state, sampler_state);
 static PER_CPU(struct pmi_sample[SAMPLE_CAPACITY], samples);
+static PER_CPU(const struct pmi_sample *, first_sample);
 
 static bool has_witness(const struct sampler *sampler)
 {
@@ -26,7 +27,9 @@ void sampler_start(const struct sampler *sampler)
 	uint64_t witness = has_witness(sampler) ? BIT(sampler->witness) : 0;
 	uint64_t mask = counter_mask(sampler->counter);
 	bool never_freeze = erratum(ERRATUM_STATUS_CLEARS_ONLY_ENABLED);
+	struct pmi_sample *buffer = sampler->buffer ? sampler->buffer : *this_cpu(samples);
 
+	*this_cpu(first_sample) = buffer;
 	*this_cpu(sampler_state) = (struct sampler_state){
 		.counter_msr = counter_msr(sampler->counter),
 		.counter_mask = mask,
@@ -39,8 +42,8 @@ void sampler_start(const struct sampler *sampler)
 		.status_bit = BIT(sampler->counter),
 		.apic = (uintptr_t)apic_mmio_address(0),
 		.lvt = delivery_lvt(sampler->delivery),
-		.next = *this_cpu(samples),
-		.last = *this_cpu(samples) + SAMPLE_CAPACITY,
+		.next = buffer,
+		.last = buffer + (sampler->buffer ? sampler->capacity : SAMPLE_CAPACITY),
 		.echo_until = sampler->period / 4,
 	};
 	if (witness) {
@@ -58,7 +61,7 @@ void sampler_start(const struct sampler *sampler)
 
 uint64_t sampler_delivered(void)
 {
-	return (uint64_t)(this_cpu(sampler_state)->next - *this_cpu(samples));
+	return (uint64_t)(this_cpu(sampler_state)->next - *this_cpu(first_sample));
 }
 
 static int64_t sampler_position(const struct sampler *sampler)
@@ -99,7 +102,7 @@ struct sampled sampler_finish(const struct sampler *sampler, uint64_t known_even
 	struct ledger_readings readings = {
 		.period = sampler->period,
 		.known_events = known_events,
-		.samples = *this_cpu(samples),
+		.samples = *this_cpu(first_sample),
 		.delivered = sampler_delivered(),
 		.merged = state->merged,
 		.late = sampler_delivered() - in_time,

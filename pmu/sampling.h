@@ -40,6 +40,9 @@ struct sampler {
 	unsigned counter, witness;
 	uint64_t select, witness_select, period;
 	enum delivery delivery;
+	/* For more than MAX_PERIODS samples; NULL for this CPU's own buffer. */
+	struct pmi_sample *buffer;
+	size_t capacity;
 };
 
 void sampler_start(const struct sampler *sampler);

@@ -160,7 +160,8 @@ static void measure(struct check *check)
 
 	if (cpu_index() == 0) {
 		describe_request(check);
-		mapped = snippet_map(request->data, request->scratch_bytes);
+		mapped = snippet_map(request->data, request->scratch_bytes) &&
+			 (!request->period || measure_samples_prepare());
 		if (!mapped)
 			measure_refuse(check, "no memory for %lu bytes of scratch",
 				       request->scratch_bytes);

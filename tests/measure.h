@@ -5,5 +5,8 @@
 
 extern const struct declaration measure_declaration;
 
+/* Once, on the boot CPU. False if memory runs out. */
+bool measure_samples_prepare(void);
+
 /* Samples the event that `run` has selected. `witnesses` may count it too, and must agree. */
 void measure_samples(struct snippet_run *run, uint64_t select, uint64_t witnesses);

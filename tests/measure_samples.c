@@ -1,13 +1,25 @@
 /* Samples the user's snippet, and records the ledger and where the PMIs landed. */
+#include "arch/x86/memory.h"
 #include "arch/x86/time.h"
 #include "lib/string.h"
 #include "pmu/sampling.h"
 #include "tests/measure.h"
 
 #define WANTED_PERIODS 300
+#define MOST_PERIODS   50000
+/* Over-counting, and passes that differ, add a few. */
+#define CAPACITY (MOST_PERIODS + MOST_PERIODS / 4)
 /* Far more than a PMI costs, even in a nested guest. */
 #define PMI_ALLOWANCE_US 200
 #define MOST_PLACES	 40
+
+static struct pmi_sample *buffer;
+
+bool measure_samples_prepare(void)
+{
+	buffer = boot_alloc_unzeroed(CAPACITY * sizeof(*buffer));
+	return buffer != NULL;
+}
 
 static bool coprime(uint64_t a, uint64_t b)
 {
@@ -99,10 +111,10 @@ void measure_samples(struct snippet_run *run, uint64_t select, uint64_t witnesse
 		measure_refuse(run->check, "no PMI is due: only %lu in %lu ms of %s",
 			       events * passes / run->passes, measure_request()->limit_ms,
 			       run->event);
-	} else if (periods > MAX_PERIODS) {
+	} else if (periods > MOST_PERIODS) {
 		measure_refuse(run->check,
 			       "one pass has over %d periods: use a period of %lu or more",
-			       MAX_PERIODS, events / run->passes / MAX_PERIODS + 1);
+			       MOST_PERIODS, events / run->passes / MOST_PERIODS + 1);
 	} else {
 		struct sampler sampler = {
 			.counter = run->counter,
@@ -111,6 +123,8 @@ void measure_samples(struct snippet_run *run, uint64_t select, uint64_t witnesse
 			.witness_select = select,
 			.period = period,
 			.delivery = DELIVERY_NMI,
+			.buffer = buffer,
+			.capacity = CAPACITY,
 		};
 
 		counters_reset();
