@@ -11,9 +11,10 @@ from ..errors import UserError, did_you_mean
 VENDORS = {"intel": "Intel", "amd": "AMD"}
 
 # As the manuals, Linux and other kernels put them before a name.
-_PREFIXES = re.compile(r"^(msr)?(x86)?(ia32|core|amd64|amd|k7|k8|f15h|x2apic|apic)?"
-                       r"(perf(?=global|fixed|cntr))?")
+_PREFIXES = re.compile(r"^(msr)?(x86)?(ia32|core|amd64|amd|k7|k8|f15h)?"
+                       r"(x2apic|apic|perf(?=global|fixed|cntr))?")
 _AMD_PREFIXES = ("amd64", "amd", "k7", "k8", "f15h")
+_NUMBERED = ("perfevtsel", "counter", "eilvt")
 _ADDRESS = re.compile(r"(?:msr)?(?:0x)?([0-9a-f]{1,16})h?")
 
 
@@ -109,7 +110,7 @@ def find(text: str) -> tuple[Register, str | None]:
     by_prefix = "amd" if prefix[3] in _AMD_PREFIXES else "intel" if prefix[3] == "ia32" else None
     for candidate in (name, re.sub(r"([0-9]+|[xn])$", "", name)):
         for register in registers().values():
-            if candidate in register.names:
+            if candidate in register.names and (candidate == name or register.name in _NUMBERED):
                 return register, register.names[candidate] or by_prefix
     if address := _ADDRESS.fullmatch(squeezed):
         for register in registers().values():

@@ -68,8 +68,10 @@ class Table:
         """The event select. It counts in `ring` unless the name has :u or :k."""
         codes = (ctypes.c_uint64 * MOST_CODES)()
         count = ctypes.c_int(MOST_CODES)
+        # A table that was used before stays active, so the name says which one is meant.
+        qualified = f"{self.name}::{name.removeprefix(self.name + '::')}"
         status = self._library.pfm_get_event_encoding(
-            name.encode(), PFM_PLM3 if ring else PFM_PLM0, None, None,
+            qualified.encode(), PFM_PLM3 if ring else PFM_PLM0, None, None,
             ctypes.byref(ctypes.pointer(codes)), ctypes.byref(count))
         if status:
             raise UserError(f"-e {name}: {self._complaint(name, status)} "

@@ -1,0 +1,73 @@
+/* Where events are placed on CPUs that the emulator has no such events for. */
+#include "pmu/capabilities.c"
+#include "pmu/events.c"
+#include "unit.h"
+
+static uint32_t absent_events;
+
+/* Intel's version 4 with 4 + 3 counters, and AMD's six core counters. */
+static struct cpuid read_leaf(uint32_t leaf, uint32_t subleaf)
+{
+	(void)subleaf;
+	if (leaf == LEAF_PERFMON)
+		return (struct cpuid){.eax = 0x07300404, .ebx = absent_events, .edx = 0x603};
+	return (struct cpuid){.ecx = leaf == LEAF_AMD_FEATURES ? AMD_ECX_PERF_CTR_CORE : 0};
+}
+
+static struct event_machine machine_of(enum vendor vendor, unsigned family, unsigned model)
+{
+	static struct identity cpu;
+	static struct capabilities caps;
+
+	cpu = (struct identity){.vendor = vendor, .family = family, .model = model};
+	caps = capabilities_decode(&cpu, read_leaf);
+	return (struct event_machine){&cpu, &caps, read_leaf};
+}
+
+static void test_intel(void)
+{
+	struct event_machine haswell = machine_of(VENDOR_INTEL, 6, 0x3c);
+
+	EXPECT_EQ(place_raw_event(haswell, 0x0148).counters, BIT(2));
+	EXPECT_EQ(place_raw_event(haswell, 0x1000148).counters, BIT(2));
+	EXPECT_EQ(place_raw_event(haswell, 0x0248).counters, 0xf);
+	EXPECT_EQ(place_raw_event(haswell, 0x01c0).counters, BIT(1));
+	EXPECT_EQ(place_raw_event(haswell, 0x0300).counters, BIT(FIRST_FIXED + 2));
+	EXPECT_EQ(place_raw_event(haswell, 0x0400).counters, 0);
+	EXPECT(place_raw_event(haswell, 0x00c4).exact && !place_raw_event(haswell, 0x003c).exact);
+	EXPECT_EQ(place_generic_event(haswell, "cache-misses").code, 0x412e);
+	EXPECT_EQ(place_generic_event(haswell, "ref-cycles").counters, BIT(FIRST_FIXED + 2));
+	EXPECT_EQ(place_generic_event(haswell, "stalled-cycles-backend").counters, 0);
+	absent_events = BIT(4);
+	EXPECT_EQ(place_generic_event(haswell, "cache-misses").counters, 0);
+	EXPECT_EQ(place_generic_event(haswell, "branch-misses").code, 0x00c5);
+	EXPECT_EQ(place_raw_event(machine_of(VENDOR_INTEL, 6, 0x5e), 0x0148).counters, 0xf);
+}
+
+static void test_amd(void)
+{
+	struct event_machine machine = machine_of(VENDOR_AMD, 0x15, 0x02);
+
+	EXPECT_EQ(place_generic_event(machine, "cycles").counters, 0x7);
+	EXPECT_EQ(place_generic_event(machine, "cache-misses").code, 0x077e);
+	EXPECT_EQ(place_raw_event(machine, 0xff03).counters, BIT(3));
+	EXPECT_EQ(place_raw_event(machine, 0xff03).partner, 0);
+
+	machine = machine_of(VENDOR_AMD, 0x19, 0x21);
+	EXPECT_EQ(place_raw_event(machine, 0xff03).counters, 0x15);
+	EXPECT_EQ(place_raw_event(machine, 0xff03).partner, 0xf000000ff);
+	EXPECT_EQ(place_raw_event(machine, 0x0100).counters, 0x3f);
+	EXPECT_EQ(place_generic_event(machine, "cache-misses").code, 0x0964);
+	EXPECT_EQ(place_generic_event(machine, "ref-cycles").counters, 0);
+	EXPECT_EQ(place_generic_event(machine_of(VENDOR_AMD, 0x19, 0x61), "ref-cycles").code,
+		  0x100000120);
+}
+
+int main(void)
+{
+	test_intel();
+	test_amd();
+	/* On this Zhaoxin, the code of a fixed counter is that of branches. */
+	EXPECT_EQ(place_raw_event(machine_of(VENDOR_ZHAOXIN, 7, 0x1b), 0x0700).counters, 0xf);
+	return 0;
+}
