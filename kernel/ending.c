@@ -1,8 +1,10 @@
 #include "kernel/ending.h"
 
+#include "arch/x86/apic.h"
 #include "arch/x86/firmware.h"
 #include "arch/x86/power.h"
 #include "arch/x86/smp.h"
+#include "arch/x86/switch.h"
 #include "arch/x86/trap.h"
 #include "harness/options.h"
 #include "kernel/output.h"
@@ -46,11 +48,9 @@ void end_run(void)
 	cpu_halt_forever();
 }
 
-void bail_out_if_asked(void)
+static void print_and_end(void *unused)
 {
-	if (!__atomic_exchange_n(&message_ready, false, __ATOMIC_ACQUIRE))
-		return;
-	irq_disable();
+	(void)unused;
 	if (!output_has_begun()) {
 		output_line("");
 		output_line(TAP_HEADER);
@@ -59,9 +59,22 @@ void bail_out_if_asked(void)
 	end_run();
 }
 
+void bail_out_if_asked(void)
+{
+	/* The stack of an NMI or a double fault is too small to lay out the screen on. */
+	static char stack[32 * KIB] ALIGNED(16);
+
+	if (!__atomic_exchange_n(&message_ready, false, __ATOMIC_ACQUIRE))
+		return;
+	irq_disable();
+	call_on_stack(print_and_end, NULL, stack + sizeof(stack));
+}
+
 void bail_out(const char *pattern, ...)
 {
 	irq_disable();
+	/* A check may have left a counter running. */
+	apic_write(APIC_LVTPC, LVT_PARKED);
 	if (!__atomic_test_and_set(&message_claimed, __ATOMIC_ACQUIRE)) {
 		size_t used = format(message, sizeof(message), "Bail out! ");
 		va_list arguments;

@@ -52,7 +52,7 @@ void log_file_write_line(const char *line)
 		state.problem = "one check printed more than its buffer holds";
 		return;
 	}
-	memcpy(buffer + buffered, line, length);
+	memcpy(buffer + buffered, line, length + 1);
 	buffered += length;
 	buffer[buffered++] = '\n';
 }

@@ -1,5 +1,5 @@
 /* From a loader's hand-over to the checks. */
-#include "arch/x86/acpi.h"
+#include "arch/x86/acpi_tables.h"
 #include "arch/x86/apic_setup.h"
 #include "arch/x86/memory.h"
 #include "arch/x86/percpu.h"
@@ -25,7 +25,16 @@ static void note(const char *problem)
 		first_problem = problem;
 }
 
-static bool choose_x2apic(const struct boot_info *boot, uint32_t highest_apic_id)
+static bool x2apic_is_better(const struct boot_info *boot, uint32_t highest_apic_id)
+{
+	/* Firmware that is still running would need the mode switched back for every call. */
+	bool unwelcome = boot->services || dmar_opts_out_of_x2apic(acpi_bytes(acpi_table("DMAR")));
+
+	return apic_has_x2apic() && (!unwelcome || highest_apic_id > XAPIC_MAX_ID);
+}
+
+/* It goes on after a bad apic=, because writing the log's file needs a working APIC. */
+static void start_apic(const struct boot_info *boot, uint32_t highest_apic_id)
 {
 	enum apic_choice choice = options()->apic;
 
@@ -33,17 +42,18 @@ static bool choose_x2apic(const struct boot_info *boot, uint32_t highest_apic_id
 	if (apic_found_in_x2apic()) {
 		if (choice == APIC_CHOICE_XAPIC)
 			note("bad option apic=xapic: firmware has already turned x2APIC mode on");
-		return true;
+		note(apic_init(true));
+		return;
 	}
-	if (!apic_has_x2apic()) {
-		if (choice == APIC_CHOICE_X2APIC)
-			note("bad option apic=x2apic: this CPU has no x2APIC");
-		return false;
+	if (choice == APIC_CHOICE_X2APIC) {
+		if (apic_has_x2apic() && !apic_init(true))
+			return;
+		note("bad option apic=x2apic: this CPU has no working x2APIC");
 	}
-	if (choice != APIC_CHOICE_AUTO)
-		return choice == APIC_CHOICE_X2APIC;
-	/* Firmware that is still running would need the mode switched back for every call. */
-	return !boot->services || highest_apic_id > XAPIC_MAX_ID;
+	if (choice == APIC_CHOICE_AUTO && x2apic_is_better(boot, highest_apic_id) &&
+	    !apic_init(true))
+		return;
+	note(apic_init(false));
 }
 
 void kernel_main(struct boot_info *boot)
@@ -64,7 +74,7 @@ void kernel_main(struct boot_info *boot)
 	if (!boot->services)
 		pic_remap();
 	time_init(boot->tsc_khz);
-	note(apic_init(choose_x2apic(boot, smp_discover())));
+	start_apic(boot, smp_discover());
 	log_file_open(boot->services);
 
 	if (!first_problem) {

@@ -38,8 +38,10 @@ static inline unsigned next_bit(uint64_t mask, unsigned from)
 }
 
 /* Declares `bit` and visits each set bit, lowest first. `mask` is read on every round. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
 #define for_each_bit(bit, mask) \
 	for (unsigned bit = next_bit(mask, 0); (bit) < 64; (bit) = next_bit(mask, (bit) + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Unlike the compiler's builtin, this needs neither POPCNT nor libgcc. */
 static inline unsigned count_bits(uint64_t mask)

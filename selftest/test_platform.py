@@ -74,7 +74,8 @@ def test_memory_above_4_gib(tmp_path):
 ])
 def test_clocks(tmp_path, board, source):
     # With icount, the TSC counts nanoseconds.
-    facts = whole(scenario(tmp_path, "none", "-icount", "shift=3", board=board).run).first("machine")
+    run = whole(scenario(tmp_path, "none", "-icount", "shift=3", board=board).run)
+    facts = run.first("machine")
     assert facts["tsc_source"] == source
     assert facts["tsc_khz"] == pytest.approx(5e6 if source == "assumed" else 1e6, rel=0.002)
 

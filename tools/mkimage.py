@@ -2,7 +2,7 @@
 
     mkimage.py KERNEL.elf KERNEL.efi GRUB.CFG PMUPROBE.CFG OUTPUT.iso|OUTPUT.img
 
-Both kinds have a FAT volume with every file. The ISO has a second copy of what a CD or a BIOS needs.
+Both kinds have a FAT volume with every file. The ISO also has those that a CD or a BIOS needs.
 """
 import os
 import shutil

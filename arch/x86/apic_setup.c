@@ -110,7 +110,7 @@ const char *apic_init(bool x2apic)
 	if (!base_address(kernel_base))
 		return "this CPU has no local APIC";
 	if (!enter_kernel_mode())
-		return x2apic ? "the APIC refuses x2APIC mode; try apic=xapic"
+		return x2apic ? "the local APIC refuses x2APIC mode"
 			      : "the local APIC cannot be enabled";
 	if (!x2apic) {
 		volatile void *window = mmio_map(base_address(kernel_base), PAGE_SIZE);

@@ -70,7 +70,7 @@ const char *record_after(const char *record, const char *keys)
 static void keep_line(struct digest_lines *lines, const char *line)
 {
 	if (lines->kept < DIGEST_MAX_LINES)
-		KEEP(lines->items[lines->kept++], line);
+		format(lines->items[lines->kept++], DIGEST_LINE_SIZE, "%s", line);
 	lines->seen++;
 }
 

@@ -106,12 +106,13 @@ static void draw_glyph(unsigned row, unsigned column, struct cell cell)
 	uint32_t paper = pixel_of(palette[cell.style].paper);
 
 	for (unsigned y = 0; y < FONT_HEIGHT * scale; y++) {
+		unsigned font_y = y / scale;
 		volatile uint8_t *at = video +
 				       ((size_t)row * FONT_HEIGHT * scale + y) * screen.pitch +
 				       (size_t)column * FONT_WIDTH * scale * pixel_bytes;
 
 		for (unsigned x = 0; x < FONT_WIDTH; x++) {
-			uint32_t pixel = font_pixel(cell.character, x, y / scale) ? ink : paper;
+			uint32_t pixel = font_pixel(cell.character, x, font_y) ? ink : paper;
 
 			for (unsigned i = 0; i < scale; i++, at += pixel_bytes)
 				put_pixel(at, pixel);

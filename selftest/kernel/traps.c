@@ -18,8 +18,10 @@ static void wait_until_taken(unsigned count)
 {
 	uint64_t deadline = deadline_in_us(LONG_US);
 
-	while (*this_cpu(taken) < count)
+	while (*this_cpu(taken) < count) {
 		REQUIRE(!deadline_passed(deadline));
+		cpu_pause();
+	}
 }
 
 static uint64_t crash(uint64_t a, uint64_t b)

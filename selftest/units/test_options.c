@@ -43,8 +43,7 @@ static void test_files_as_people_save_them(void)
 		"\xef\xbb\xbfperiod=5000\r\nonly=pmi_*,core_works\r\neffort=quick\r\n\x1a",
 		"period=5000\ronly=pmi_*,core_works\reffort=quick\r",
 		"# f\xfcr mich\n\n\tPeriod = 5000 # short\nonly =\"pmi_*,core_works\"\nEFFORT= Quick ",
-		"period\xc2\xa0=\xc2\xa0"
-		"5000\nonly='pmi_*,core_works'\n#smp=x\neffort=quick",
+		"period\u00a0=\u00a05000\nonly='pmi_*,core_works'\n#smp=x\neffort=quick",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
@@ -126,7 +125,7 @@ static void test_random_text(uint64_t seed)
 		"\r",	   "#",	    "\"",   "\xc2",    "\xa0",	    "\xff\xfe",
 	};
 	char text[256] = "";
-	char first[256];
+	char first[256] = "";
 	size_t used = 0;
 
 	for (unsigned count = unit_random(&seed) % 12; count; count--)

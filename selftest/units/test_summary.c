@@ -13,7 +13,7 @@ static const char *only_option;
 
 static void PRINTF_LIKE(1, 2) feed(const char *pattern, ...)
 {
-	char line[1024];
+	char line[1024] = "";
 	va_list arguments;
 
 	va_start(arguments, pattern);
