@@ -44,6 +44,13 @@ static void work_on(void *argument)
 
 	job->afterwards(job, finished ? NULL : &failure);
 	guarded_call(quiesce, NULL, CLEANUP_TIMEOUT_US, NULL);
+
+	bool failed = check->verdict == VERDICT_FAIL;
+
+	if (pmu_yield_to_firmware(failed) && failed) {
+		check_begin(check, job->declaration);
+		inconclusive(check, "firmware took a counter back");
+	}
 	check->records.class = this_pmu()->cpu.core_type << 1 | (check->verdict >= VERDICT_FAIL);
 }
 

@@ -70,7 +70,7 @@ static bool serve(struct ibs_session *session, enum ibs_unit unit)
 	if (stream->on_sample)
 		stream->on_sample(session);
 	/* A unit whose valid bit stays set counts no further. */
-	if (stream->samples >= stream->wanted)
+	if (stream->stopping || stream->samples >= stream->wanted)
 		stream->running = false;
 	else
 		rearm(stream, unit, control);
@@ -122,20 +122,30 @@ static void disable(enum ibs_unit unit)
 	*this_cpu(started_units) &= ~BIT(unit);
 }
 
+/* A sample that comes before the writes is still a sample, but must not re-arm the unit. */
+static void stop(struct ibs_session *session, enum ibs_unit unit, bool carefully)
+{
+	struct ibs_stream *stream = &session->streams[unit];
+
+	stream->stopping = true;
+	if (carefully)
+		disable(unit);
+	else
+		pmu_write(units[unit].control, armed_control(stream, unit) & ~units[unit].enable);
+	*this_cpu(started_units) &= ~BIT(unit);
+	session->stop_writes += carefully ? IBS_STOP_WRITES(unit) : 1;
+	stream->running = false;
+	stream->stopping = false;
+}
+
 void ibs_stop(struct ibs_session *session, enum ibs_unit unit)
 {
-	session->streams[unit].running = false;
-	session->stop_writes += IBS_STOP_WRITES(unit);
-	disable(unit);
+	stop(session, unit, true);
 }
 
 void ibs_stop_carelessly(struct ibs_session *session, enum ibs_unit unit)
 {
-	session->streams[unit].running = false;
-	session->stop_writes++;
-	pmu_write(units[unit].control,
-		  armed_control(&session->streams[unit], unit) & ~units[unit].enable);
-	*this_cpu(started_units) &= ~BIT(unit);
+	stop(session, unit, false);
 }
 
 void ibs_close(struct ibs_session *session)

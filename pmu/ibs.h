@@ -32,7 +32,7 @@ struct ibs_stream {
 	/* Runs in the handler while the data registers hold the sample. */
 	void (*on_sample)(struct ibs_session *session);
 
-	volatile bool running;
+	volatile bool running, stopping;
 	volatile unsigned samples;
 	bool stalled; /* a sample stood valid, and no NMI came for it */
 };

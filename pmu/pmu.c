@@ -1,9 +1,14 @@
 #include "pmu/pmu.h"
 
 #include "arch/x86/msr.h"
+#include "arch/x86/time.h"
 #include "pmu/counters.h"
 #include "pmu/delivery.h"
 #include "pmu/ibs.h"
+
+/* No document says how often firmware looks at its counters, so every check is followed by a look.
+ */
+#define FIRMWARE_POLL_US 500000
 
 PER_CPU(struct pmu, cpu_pmu);
 
@@ -86,18 +91,28 @@ void pmu_discover(void)
 		prepare_intel(&pmu->caps);
 	pmu->usable = pmu->caps.counters;
 	counters_take_over();
+	pmu_yield_to_firmware(true);
 }
 
 void pmu_quiesce(void)
 {
-	struct pmu *pmu = this_pmu();
-
 	delivery_mask();
 	counters_reset();
 	ibs_quiesce();
 	delivery_close();
+}
 
-	/* Firmware that ran a counter at boot may start it again at any time. */
-	pmu->reclaimed |= counters_enabled(pmu->boot.enabled & pmu->usable);
-	pmu->usable &= ~pmu->reclaimed;
+bool pmu_yield_to_firmware(bool patiently)
+{
+	struct pmu *pmu = this_pmu();
+	uint64_t suspects = pmu->boot.enabled & pmu->usable;
+
+	if (suspects && patiently)
+		delay_us(FIRMWARE_POLL_US);
+
+	uint64_t taken = counters_enabled(suspects);
+
+	pmu->reclaimed |= taken;
+	pmu->usable &= ~taken;
+	return taken != 0;
 }

@@ -64,6 +64,12 @@ void pmu_discover(void);
 /* Leaves no source armed, no interrupt pending and no handler set, whatever state it finds. */
 void pmu_quiesce(void);
 
+/*
+ * Firmware that ran a counter at boot may start it again. Call this while ours are stopped: it
+ * takes any such counter out of `usable`, and says whether there was one.
+ */
+bool pmu_yield_to_firmware(bool patiently);
+
 /* For registers that must exist. A fault is survived, reads as 0, and is kept in `fault`. */
 uint64_t pmu_read(uint32_t msr);
 void pmu_write(uint32_t msr, uint64_t value);

@@ -163,3 +163,11 @@ def test_uncounted_cpuid_is_an_observation(boot):
     assert run.results["count_emulated"].verdict == "pass"
     assert run.data("count_emulated", cpuid_counted=0)
     assert run.first("data", "count_emulated", event="instructions")["excess"] == -24
+
+
+@pytest.mark.parametrize("cpu, reclaimed", [("skylake", 0x6_0000_0000), ("zen1", 0x1)])
+def test_counters_that_firmware_takes_back_are_left_alone(boot, cpu, reclaimed):
+    done = boot("--cpu", cpu, "--fault", "firmware-reclaims-counters", *QUICK)
+    assert done.status == 0, done.output
+    assert done.run.finding_ids == {"firmware-owns-counters"}
+    assert done.run.first("data", "interference")["reclaimed"] == reclaimed

@@ -93,7 +93,8 @@ static void interference(struct check *check)
 {
 	const struct boot_state *boot = &this_pmu()->boot;
 
-	record(check, "~stray_nmis=%lu ~stray_interrupts=%lu", stray_nmis(), stray_interrupts());
+	record(check, "~stray_nmis=%lu ~stray_interrupts=%lu reclaimed=0x%lx", stray_nmis(),
+	       stray_interrupts(), this_pmu()->reclaimed);
 	if (boot->has_smi_count)
 		record(check, "register=smi_count ~smis=%lu", pmu_read(MSR_SMI_COUNT) - boot->smis);
 }

@@ -9,12 +9,11 @@
 #include "harness/ibs_audit.h"
 #include "harness/quiet.h"
 
-static const uint64_t periods[] = {0x800, 0x2000, 0x10000};
+static const uint64_t periods[] = {0x800, 0x2000, 0x10000, 0x80000};
 
 #define MAX_LEVELS 3
 /* In each idle mode: IBS at each period, and a core counter at the shortest. */
-#define CELLS_PER_MODE (ARRAY_SIZE(periods) + 1)
-#define CELLS	       (IDLE_MODES * CELLS_PER_MODE)
+#define CELLS (IDLE_MODES * (ARRAY_SIZE(periods) + 1))
 /* What idle_wakes_slowly() takes. */
 #define CALIBRATION_SLEEPS 6
 
@@ -123,14 +122,24 @@ static void run_sweep(void *context)
 static void plan_cells(struct sweep *sweep)
 {
 	enum idle_mode deepest = idle_deepest();
+	size_t period_count = ARRAY_SIZE(periods) - (options()->effort == EFFORT_QUICK);
 
 	for (enum idle_mode idle = IDLE_BUSY; idle <= deepest; idle++) {
-		for (size_t i = 0; i < ARRAY_SIZE(periods); i++)
+		for (size_t i = 0; i < period_count; i++)
 			sweep->cells[sweep->cell_count++] =
 				(struct cell){.idle = idle, .period = periods[i]};
 		sweep->cells[sweep->cell_count++] =
 			(struct cell){.is_control = true, .idle = idle, .period = periods[0]};
 	}
+}
+
+static unsigned sleeps_in(const struct sweep *sweep)
+{
+	unsigned sleeps = CALIBRATION_SLEEPS;
+
+	for (unsigned i = 0; i < sweep->cell_count; i++)
+		sleeps += sweep->cells[i].idle == IDLE_BUSY ? 0 : sweep->sleeps;
+	return sleeps;
 }
 
 static void record_sweep(struct check *check, const struct sweep *sweep, unsigned cores)
@@ -213,10 +222,8 @@ static void ibs_unknown_nmi(struct check *check)
 
 		plan_cells(&sweep);
 
-		unsigned sleeps =
-			(sweep.cell_count - CELLS_PER_MODE) * sweep.sleeps + CALIBRATION_SLEEPS;
-		bool took_part =
-			run_while_others_sleep(check, levels[level], sleeps, run_sweep, &sweep);
+		bool took_part = run_while_others_sleep(check, levels[level], sleeps_in(&sweep),
+							run_sweep, &sweep);
 
 		if (!meet_other_cpus(check))
 			return;
