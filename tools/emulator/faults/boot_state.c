@@ -3,21 +3,30 @@
 
 #define FIXED_1_AND_2_IN_ALL_RINGS 0x330
 #define FIXED_1_AND_2		   BITS(2, 1)
+#define FIXED_1_AND_2_CONTROLS	   BITS(11, 4)
+#define RECLAIM_MICROSECONDS	   30000
 #define AMD_CYCLES		   0x76
 #define INTEL_CYCLES		   0x3c
 #define RUNNING			   (SELECT_EN | SELECT_OS | SELECT_USR)
 
+static uint64_t firmware_counters(const struct pmu_spec *spec)
+{
+	return (spec->fixed_mask & FIXED_1_AND_2) == FIXED_1_AND_2 ? FIXED_1_AND_2 << FIRST_FIXED
+								   : BIT(0);
+}
+
 static void start_firmware_counters(struct fault_state *self)
 {
 	struct pmu *pmu = self->pmu;
+	uint64_t counters = firmware_counters(&pmu->spec);
 
-	if ((pmu->spec.fixed_mask & FIXED_1_AND_2) == FIXED_1_AND_2) {
-		intel_set_fixed_control(pmu, FIXED_1_AND_2_IN_ALL_RINGS);
-		pmu->core.global_control |= FIXED_1_AND_2 << FIRST_FIXED;
-	} else {
+	pmu->core.global_control |= counters;
+	if (counters >> FIRST_FIXED)
+		intel_set_fixed_control(pmu, (pmu->core.fixed_control & ~FIXED_1_AND_2_CONTROLS) |
+						     FIXED_1_AND_2_IN_ALL_RINGS);
+	else
 		counters_select(pmu, 0,
 				RUNNING | (has(&pmu->spec, HAS_AMD) ? AMD_CYCLES : INTEL_CYCLES));
-	}
 }
 
 static bool on_xeon(const struct pmu_spec *spec)
@@ -33,6 +42,28 @@ FAULT(firmware_owns_counters) = {
 	.needs = HAS_COUNTERS,
 	.typical = on_xeon,
 	.on.reset = start_firmware_counters,
+};
+
+static void reclaim_counters(struct fault_state *self, const struct work *work)
+{
+	struct pmu *pmu = self->pmu;
+
+	(void)work;
+	if (pmu->now < self->mark)
+		return;
+	self->mark = pmu->now + fault_size(self, microseconds(&pmu->spec, RECLAIM_MICROSECONDS));
+	start_firmware_counters(self);
+	for_each_bit(index, firmware_counters(&pmu->spec))
+		pmu->core.at[index].value = 0;
+	counters_reprogram(pmu);
+}
+
+FAULT(firmware_reclaims_counters) = {
+	.name = "firmware-reclaims-counters",
+	.summary =
+		"Counters run at boot, and every 30 ms the firmware zeroes and enables them again",
+	.needs = HAS_COUNTERS,
+	.on = {.reset = start_firmware_counters, .retired = reclaim_counters},
 };
 
 static void clear_global_control(struct fault_state *self)

@@ -21,11 +21,14 @@ static bool enables(const struct access *access)
 	return access->value & ibs_enable_bit(access->index);
 }
 
+/* The NMI is that of an op tagged just before the first write that halts the count. */
 static void interrupt_after_stop(struct fault_state *self, struct access *access)
 {
 	const struct ibs_unit *unit = enabled_unit(self, access);
+	bool halts = !enables(access) || !(access->value & (IBS_MAX_COUNT | IBS_OP_MAX_HIGH));
 
-	if (unit && unit->counting && !enables(access) && fault_every(self, STOPS_PER_LATE_NMI))
+	if (unit && unit->counting && unit->period && halts &&
+	    fault_every(self, STOPS_PER_LATE_NMI))
 		ibs_interrupt_after(self->pmu, access->index, fault_size(self, LATE_NMI_DELAY));
 }
 

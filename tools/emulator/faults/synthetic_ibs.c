@@ -1,8 +1,9 @@
 /* Plain faults of IBS's modes and samples, which no known machine has. */
 #include "tools/emulator/model/pmu.h"
 
-#define CODE_ERROR 0x100000
-#define DATA_ERROR 0x1000
+#define SHORTEST_WORKING_PERIOD 0x100
+#define CODE_ERROR		0x100000
+#define DATA_ERROR		0x1000
 
 static void stall_by_ops(struct fault_state *self, struct access *access)
 {
@@ -29,6 +30,20 @@ FAULT(ibs_extended_period_ignored) = {
 	.summary = "The op unit ignores bits 26:20 of its period",
 	.needs = HAS_IBS,
 	.on.after_access = ignore_extension,
+};
+
+static void stall_if_short(struct fault_state *self, struct access *access)
+{
+	if (access->reg == REG_IBS_CONTROL &&
+	    self->pmu->ibs.units[access->index].period < SHORTEST_WORKING_PERIOD)
+		self->pmu->ibs.units[access->index].period = 0;
+}
+
+FAULT(ibs_short_period_stalls) = {
+	.name = "ibs-short-period-stalls",
+	.summary = "Neither IBS unit gives samples at periods below 0x100",
+	.needs = HAS_IBS,
+	.on.after_access = stall_if_short,
 };
 
 static void stall_if_random(struct fault_state *self, struct access *access)

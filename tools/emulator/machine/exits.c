@@ -22,7 +22,6 @@ static void reflect_exception(struct vcpu *cpu, unsigned vector)
 	deliver_exception(cpu, vector, cpu->vmcb->exit_info_1);
 }
 
-/* RDTSC is intercepted only to learn that a wait loop reads the clock; then it runs as usual. */
 void handle_exit(struct vcpu *cpu)
 {
 	const struct vmcb *vmcb = cpu->vmcb;
@@ -30,6 +29,10 @@ void handle_exit(struct vcpu *cpu)
 	switch (vmcb->exit_code) {
 	case EXIT_NMI:
 	case EXIT_VINTR:
+		break;
+	case EXIT_WRITE_CR8:
+		/* It may let an interrupt in, so look again after it has run. */
+		cpu->shadow = true;
 		break;
 	case EXIT_MSR:
 		emulate_msr(cpu, vmcb->exit_info_1);
@@ -56,6 +59,7 @@ void handle_exit(struct vcpu *cpu)
 		emulate_pause(cpu);
 		break;
 	case EXIT_RDTSC:
+		/* Intercepted only to learn that a wait loop reads the clock. */
 		spin_note_clock_read(&cpu->spin);
 		break;
 	case EXIT_HLT:

@@ -28,8 +28,7 @@ static void retire_entry(struct vcpu *cpu)
 static void request_virtual_interrupt(struct vmcb *vmcb, unsigned vector)
 {
 	vmcb->interrupt_vector = vector;
-	vmcb->interrupt_control =
-		with_field(vmcb->interrupt_control | V_IRQ, V_INTR_PRIO, vector / 16);
+	vmcb->interrupt_control |= V_IRQ | V_IGN_TPR;
 }
 
 static void deliver_interrupt(struct vcpu *cpu, unsigned vector)
@@ -64,7 +63,9 @@ void deliver_pending_interrupt(struct vcpu *cpu)
 
 	if (!vector || cpu->hands_over_event)
 		return;
-	if ((vmcb->rflags & RFLAGS_IF) && lapic_tpr_allows(lapic, vector)) {
+	if (!lapic_tpr_allows(lapic, vector)) {
+		vmcb->intercept_cr = BIT(EXIT_WRITE_CR8);
+	} else if (vmcb->rflags & RFLAGS_IF) {
 		lapic_begin_service(lapic, vector);
 		deliver_interrupt(cpu, vector);
 	} else {

@@ -229,6 +229,18 @@ static void remove_traps(struct vmcb *vmcb)
 	}
 }
 
+/* QEMU's count can be off by one at a fault; on a known path, RIP settles it. */
+static uint64_t steps_before_fault(uint64_t rip, uint64_t executed)
+{
+	const uint64_t candidates[] = {executed, executed + 1, executed - 1};
+
+	for (unsigned i = 0; i < (executed ? 3 : 2); i++)
+		if (path.steps[candidates[i] % path.length].rip == rip &&
+		    (path.loops || candidates[i] < path.length))
+			return candidates[i];
+	return executed;
+}
+
 void path_end(struct vcpu *cpu, uint64_t executed, struct work *work)
 {
 	uint64_t rip = cpu->vmcb->rip;
@@ -236,6 +248,8 @@ void path_end(struct vcpu *cpu, uint64_t executed, struct work *work)
 	remove_traps(cpu->vmcb);
 	if (path.repeats)
 		work->of[EVENT_INSTRUCTIONS] = rip != path.steps->rip;
+	else if (within(cpu->vmcb->exit_code, EXIT_EXCEPTION, EXIT_INTR - EXIT_EXCEPTION))
+		work->of[EVENT_INSTRUCTIONS] = executed = steps_before_fault(rip, executed);
 	if (path.repeats || !executed)
 		return;
 

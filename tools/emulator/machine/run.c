@@ -27,6 +27,7 @@ static void load_controls(struct vcpu *cpu)
 
 	vmcb->interrupt_control =
 		V_INTR_MASKING | field(cpu->lapic.registers[LAPIC_TPR], PRIORITY_CLASS);
+	vmcb->intercept_cr = 0;
 	vmcb->intercepts = STANDING_INTERCEPTS & ~cpu->hand_over;
 	if (!cpu->spin.free_running)
 		vmcb->intercepts |= INTERCEPT(EXIT_PAUSE);

@@ -4,6 +4,7 @@
 #include "tools/emulator/bits.h"
 
 enum exit_code {
+	EXIT_WRITE_CR8 = 0x18,
 	EXIT_EXCEPTION = 0x40,
 	EXIT_INTR = 0x60,
 	EXIT_NMI = 0x61,
@@ -30,7 +31,7 @@ enum exit_code {
 
 #define V_TPR	       BITS(3, 0)
 #define V_IRQ	       BIT(8)
-#define V_INTR_PRIO    BITS(19, 16)
+#define V_IGN_TPR      BIT(20)
 #define V_INTR_MASKING BIT(24)
 
 #define INJECT_NMI	 (2 << 8)

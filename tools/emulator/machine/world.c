@@ -12,6 +12,7 @@
 /* A timer that is due sooner than this is not worth keeping: it would only cost an exit. */
 #define SHORTEST_LEFTOVER 4000
 
+#define XCR_GROUP     2	     /* ModRM's reg field in XGETBV and XSETBV */
 #define MSR_MAP_RANGE 0x2000 /* MSRs in each of the map's three ranges */
 
 uint64_t switch_to_guest(uint64_t *gprs, struct vmcb *vmcb, uint64_t clock, uint32_t timer_count);
@@ -61,35 +62,50 @@ void world_pass_msr(uint32_t msr)
 	pages.msr_map[bit / 64] &= ~(BITS(1, 0) << bit % 64);
 }
 
-static bool is_privileged(struct vcpu *cpu)
+/* QEMU counts an instruction that it refuses while translating, but not one that faults as it runs.
+ */
+static bool refused_in_translation(struct vcpu *cpu, unsigned vector)
 {
 	struct instruction instruction;
 
-	if (!in_user(cpu) || !guest_decode(cpu, cpu->vmcb->rip, &instruction))
-		return false;
+	if (!guest_decode(cpu, cpu->vmcb->rip, &instruction))
+		return vector == VECTOR_UD;
 	switch (instruction.opcode) {
+	case MAP_0F + 0x05: /* SYSCALL */
+	case MAP_0F + 0x07: /* SYSRET */
+		return false;
+	case MAP_0F + 0x01:
+		if (instruction.reg == XCR_GROUP && !instruction.has_memory)
+			return false;
+		return vector == VECTOR_UD || in_user(cpu);
+	case 0xcc ... 0xcd: /* INT3 and INT, through a gate that forbids them */
+		return true;
 	case 0xf4:			      /* HLT */
 	case 0xfa ... 0xfb:		      /* CLI, STI */
-	case MAP_0F ... MAP_0F + 0x09:	      /* descriptor tables, CLTS, WBINVD and others */
+	case MAP_0F + 0x00:		      /* LLDT, LTR */
+	case MAP_0F + 0x06:		      /* CLTS */
+	case MAP_0F + 0x08 ... MAP_0F + 0x09: /* INVD, WBINVD */
 	case MAP_0F + 0x20 ... MAP_0F + 0x23: /* control and debug registers */
 	case MAP_0F + 0x30:		      /* WRMSR */
 	case MAP_0F + 0x32:		      /* RDMSR */
-		return true;
+		return vector == VECTOR_UD || in_user(cpu);
 	default:
-		return false;
+		return vector == VECTOR_UD;
 	}
 }
 
 static uint64_t counted_but_not_retired(struct vcpu *cpu)
 {
-	switch (cpu->vmcb->exit_code) {
+	uint64_t exit = cpu->vmcb->exit_code;
+
+	switch (exit) {
 	case EXIT_SWINT:
 		return counts_swint;
-	case EXIT_EXCEPTION + VECTOR_UD:
 	case EXIT_EXCEPTION + VECTOR_NM:
 		return counts_refused;
+	case EXIT_EXCEPTION + VECTOR_UD:
 	case EXIT_EXCEPTION + VECTOR_GP:
-		return is_privileged(cpu) ? counts_refused : 0;
+		return refused_in_translation(cpu, exit - EXIT_EXCEPTION) ? counts_refused : 0;
 	default:
 		return 0;
 	}

@@ -3,7 +3,8 @@ import re
 
 from ..errors import UserError
 from ..text import MIB, read_text
-from .cpuid import EXTENDED, EXTENDED_FEATURES, FEATURES, VENDOR, Cpuid, Registers
+from .cpuid import (ADDRESS_SIZES, EXTENDED, EXTENDED_FEATURES, FEATURES, VENDOR, Cpuid,
+                    Registers)
 
 SIZE_LIMIT = 16 * MIB
 _HEADING = re.compile(r"\s*CPU\s*\d*\s*:\s*", re.I)
@@ -40,7 +41,7 @@ def read_dump(name: str) -> tuple[Cpuid, ...]:
         raise UserError(f"{name} holds no CPUID leaves: save the output of `cpuid -r`")
     types: dict[int, Cpuid] = {}
     for leaves in sections:
-        for leaf in (VENDOR, FEATURES, EXTENDED, EXTENDED_FEATURES):
+        for leaf in (VENDOR, FEATURES, EXTENDED, EXTENDED_FEATURES, ADDRESS_SIZES):
             if (leaf, 0) not in leaves:
                 raise UserError(f"{name} lacks leaf {leaf:#x}: save all the output of `cpuid -r`")
         cpuid = Cpuid(leaves)

@@ -12,7 +12,7 @@ from .dump import read_dump
 from .elf import Elf, read_elf
 from .faults import find_faults
 from .outcome import REPORT
-from .spec import Has, hide_unmodelled_events, spec_of
+from .spec import Has, Spec, hide_unmodelled_events, spec_of
 
 PLATFORM_LABEL = "platform=emulated"
 QEMU_MACHINE = (
@@ -54,6 +54,13 @@ def identity(cpu: str) -> tuple[Cpuid, ...]:
     return types
 
 
+def _check_widths(cpu: str, spec: Spec) -> None:
+    for counters, width in ((spec.general_mask, spec.general_width),
+                            (spec.fixed_mask, spec.fixed_width)):
+        if counters and not 1 <= width <= 64:
+            raise UserError(f"{cpu}: leaf 0xa says that counters are {width} bits wide")
+
+
 def _machine(request: Request, emulator: Elf) -> config.Machine:
     if not 1 <= request.smp <= layout.MAX_CPUS:
         raise UserError(f"--smp {request.smp}: the emulator has 1 to {layout.MAX_CPUS} CPUs")
@@ -63,6 +70,8 @@ def _machine(request: Request, emulator: Elf) -> config.Machine:
     for fault in faults:
         types = list(map(fault.applied_to, types))
     specs = [spec_of(cpuid, request.smp, guest_identity) for cpuid in types]
+    for spec in specs:
+        _check_widths(request.cpu, spec)
     machine = config.Machine(types, specs, topology.places(types, request.smp), faults)
     for fault in faults:
         fault.check_fit(request.cpu, [specs[place.core_type].features for place in machine.places])
