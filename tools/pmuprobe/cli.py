@@ -5,6 +5,7 @@ import os
 import pkgutil
 import signal
 import sys
+import traceback
 
 from . import commands, paths
 from .errors import EXIT_NO_VERDICT, UserError
@@ -72,3 +73,8 @@ def main(argv: list[str]) -> int:
         return fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ModuleNotFoundError as error:
         return fail(f"the Python module {error.name} is missing; `make deps` installs it")
+    except Exception as error:
+        # Python's own exit status, 1, would read as a verdict on the machine.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return fail(f"internal error at {place.filename}:{place.lineno}: {error!r}. "
+                    "Please report it, with the command and its input")

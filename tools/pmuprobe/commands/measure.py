@@ -11,7 +11,7 @@ from ..log.model import Run
 from ..measure import answer, medium, question
 from ..measure.tables import Model, host_model
 from ..outputs import refuse_to_overwrite
-from ..view import machine, measure, results, terminal, verdict, virtual
+from ..view import findings, machine, measure, results, terminal, verdict, virtual
 from ..view.document import Section
 
 HELP = "count or sample events over a snippet of assembly, on the bare machine"
@@ -98,7 +98,7 @@ def main(args: argparse.Namespace) -> int:
         terminal.print_json({"emulated": run.emulated, "verdict": result.verdict.value,
                              "reason": result.reason, **asdict(answer.read(run))})
     else:
-        trouble = [results.failures(run), results.skipped(run), *results.findings(run),
+        trouble = [results.failures(run), results.skipped(run), *findings.faults(run),
                    virtual.missing_pmu(run)] if run.status else []
         terminal.draw([machine.identity(run), *measure.sections(run)[1:], *trouble,
                        Section("", verdict.caveats(run))])

@@ -2,7 +2,7 @@ import argparse
 
 from ..linux import agreement, reader
 from ..log.parser import load
-from ..view import export, linux, machine, results, terminal
+from ..view import export, findings, linux, machine, results, terminal
 from ..view.summary import summary
 
 HELP = "explain a log: what works, what does not, why, and what to do"
@@ -25,7 +25,7 @@ def main(args: argparse.Namespace) -> int:
             export.as_json(run) | ({"linux": linux.as_json(compared)} if compared else {}))
     else:
         sections = summary(run) if not compared else [
-            machine.identity(run), results.failures(run), *results.findings(run),
+            machine.identity(run), results.failures(run), *findings.faults(run),
             *linux.sections(compared)]
         terminal.draw([*(results.every_check(run) if args.all else []), *sections])
     return compared.status if compared else run.status

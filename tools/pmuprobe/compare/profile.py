@@ -2,7 +2,7 @@
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from ..log.histogram import quantile
+from ..log.histogram import bin_range, quantile
 from ..log.model import Record, Run, Verdict
 from . import rules
 
@@ -47,14 +47,11 @@ def _value(record: Record, key: str, rule: rules.Rule) -> Value | None:
         if not (bins := record.bins):
             return None
         median = quantile(bins, 0.5)
-        return Value(f"median {record.text('median', f'about {median}')}", rule, median)
-    number = record.number(key)
-    if number is None:
+        return Value(f"median {bin_range(median)}", rule, median)
+    part, whole = record.number(key), record.number(rule.per)
+    if part is None or not whole:
         return None
-    if rule.method == "magnitude":
-        return Value(record.text(key), rule, number)
-    whole = record.number(rule.per)
-    return Value(f"{number} per {whole} {rule.per}", rule, number / whole) if whole else None
+    return Value(f"{100 * part / whole:.3g}% of {rule.per}", rule, part / whole)
 
 
 @lru_cache(maxsize=1 << 12)

@@ -19,3 +19,7 @@ def summarise(bins: dict[int, int]) -> dict[str, int]:
         return {"samples": 0}
     return {"samples": sum(bins.values()),
             **{name: quantile(bins, share) for name, share in QUANTILES.items()}}
+
+
+def bin_range(low: int) -> str:
+    return str(low) if low < 2 else f"{low:,}-{2 * low - 1:,}"

@@ -12,7 +12,7 @@ from ..log.model import Run
 from ..paths import version
 from ..text import abridged, plural, printable
 from ..view import comparison as comparison_view
-from ..view import results, summary
+from ..view import findings, results, summary
 from ..view.document import Block, Cell, Section, Span, Table, sentence, span
 from ..view.machine import cpu_name
 from ..view.verdict import EMULATED, emulation_mark, headline, tally, verdict
@@ -61,12 +61,12 @@ def _fleet_verdict(runs: list[Run], machines: list[Machine],
 def _findings(machines: list[Machine]) -> Iterator[Section]:
     seen: dict[tuple[str, str], list[str]] = {}
     for machine in machines:
-        for name, records in results.grouped_findings(machine.run).items():
+        for name, records in findings.grouped_findings(machine.run).items():
             prefix = f"{machine.name}: " if len(machines) > 1 else ""
-            seen.setdefault((results.severity(machine.run, records), name), []).extend(
-                prefix + results.evidence(record) for record in records)
-    for weight in results.SEVERITIES:
-        yield from (results.finding(name, weight, lines)
+            seen.setdefault((findings.severity(machine.run, records), name), []).extend(
+                prefix + findings.evidence(record) for record in records)
+    for weight in findings.SEVERITIES:
+        yield from (findings.finding(name, weight, lines)
                     for (its_weight, name), lines in seen.items() if its_weight == weight)
 
 

@@ -3,6 +3,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+MOST_LINES_IN_A_CELL = 3
+
 Tone = Literal["plain", "good", "bad", "warn", "dim", "strong"]
 
 
@@ -49,3 +51,10 @@ def sentence(text: str) -> str:
 
 def pairs(fields: dict[str, str]) -> str:
     return " ".join(f"{key}={value}" for key, value in fields.items())
+
+
+def shortened(lines: list[str]) -> str:
+    rest = len(lines) - MOST_LINES_IN_A_CELL
+    if rest > 1:
+        lines = [*lines[:MOST_LINES_IN_A_CELL], f"and {rest} more, which `show --all` lists"]
+    return "\n".join(lines)

@@ -5,8 +5,8 @@ from .. import knowledge
 from ..compare.comparison import Comparison, Row
 from ..errors import EXIT_FAILED, EXIT_NO_VERDICT, EXIT_PASSED
 from ..log.model import Record, Run
+from .findings import grouped_findings, severity
 from .interrupts import handler_duties
-from .results import grouped_findings, severity
 
 VERDICTS = {EXIT_PASSED: "pass", EXIT_FAILED: "fail", EXIT_NO_VERDICT: "none"}
 # These stay text even when they happen to look like numbers.
@@ -45,7 +45,7 @@ def as_json(run: Run) -> dict[str, object]:
                     "failed": listed("failed", name)} for name, result in run.results.items()],
         "findings": [{"id": name, "severity": severity(run, records),
                       **asdict(knowledge.fault(name)),
-                      "evidence": [{"check": item.check, **_fields(item)} for item in records]}
+                      "evidence": [dict(_fields(item), check=item.check) for item in records]}
                      for name, records in grouped_findings(run).items()],
         "handler_needs": handler_duties(run),
     }

@@ -3,8 +3,7 @@ from ..errors import EXIT_FAILED, EXIT_PASSED
 from ..gate.judge import Case, status
 from ..log.model import Run
 from ..text import abridged, plural
-from .document import Cell, Section, Span, sentence, table
-from .results import shortened
+from .document import Cell, Section, Span, sentence, shortened, table
 from .verdict import caveats, emulation_mark, tally
 
 

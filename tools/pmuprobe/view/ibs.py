@@ -50,8 +50,11 @@ def conclusion(run: Run) -> Span | None:
                 "that a core reached the deep sleep state.", "warn")
 
 
-def sweep(run: Run) -> Section:
+def sweep(run: Run, brief: bool = False) -> Section:
     records = sweep_rows(run)
+    if brief and not any(record.number("unknown") for record in records):
+        ending = conclusion(run)
+        return Section("", [Span(f"IBS: {ending.text}", ending.tone)] if ending else [])
     blocks: list[Block] = [_table(records)] if records else []
     if ending := conclusion(run):
         blocks.append(ending)

@@ -1,6 +1,7 @@
 """The main question: one PMI for every N instructions, and what a handler must do to get them."""
 from .. import knowledge
 from ..log import cpulist
+from ..log.histogram import bin_range
 from ..log.model import Record, Run, Verdict
 from .document import Block, Cell, Section, Span, Table
 
@@ -41,7 +42,7 @@ def _worst(records: list[Record], key: str) -> int:
 
 
 def _spreads(run: Run) -> list[Block]:
-    return [f"{name} in {records[0].text('unit')}: median {_worst(records, 'median'):,}, "
+    return [f"{name} in {records[0].text('unit')}: median {bin_range(_worst(records, 'median'))}, "
             f"largest {_worst(records, 'largest'):,}."
             for check, name in (("pmi_skid", "Skid"), ("pmi_latency", "Latency"))
             if (records := [item for item in run.select("histogram", check) if "median" in item])]

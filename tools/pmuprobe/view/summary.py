@@ -1,28 +1,26 @@
-"""What `run` and `show` say about one log."""
-from collections.abc import Sequence
-
+"""What `run` and `show` say about one log. What matters most is last, where it stays in sight."""
 from ..log.model import Run
-from . import ibs, interrupts, machine, measure, results, virtual
+from . import findings, ibs, interrupts, machine, measure, results, virtual
 from .document import Section
 from .verdict import verdict
 
 
-def details(run: Run, findings: Sequence[Section] = ()) -> list[Section]:
-    return [
-        machine.identity(run),
-        machine.units(run),
-        interrupts.ledger(run),
-        interrupts.handler(run),
-        ibs.sweep(run),
-        *measure.sections(run),
-        results.skipped(run),
-        results.failures(run),
-        *findings,
-        virtual.missing_pmu(run),
-        virtual.host_causes(run),
-    ]
+def _measurements(run: Run, brief: bool = False) -> list[Section]:
+    return [machine.units(run), interrupts.ledger(run), interrupts.handler(run),
+            ibs.sweep(run, brief), *measure.sections(run), results.skipped(run, brief),
+            results.failures(run)]
 
 
-def summary(run: Run) -> list[Section]:
-    """The verdict comes last, where a terminal leaves it in sight."""
-    return [*details(run, results.findings(run)), verdict(run)]
+def _causes(run: Run) -> list[Section]:
+    return [virtual.missing_pmu(run), virtual.host_causes(run)]
+
+
+def details(run: Run) -> list[Section]:
+    """All but the findings and the verdict, which the report puts first."""
+    return [machine.identity(run), *_measurements(run), *_causes(run)]
+
+
+def summary(run: Run, brief: bool = False) -> list[Section]:
+    """`brief` keeps a healthy machine to one screen, by shortening what is harmless."""
+    return [machine.identity(run), *findings.traits(run, brief), *_measurements(run, brief),
+            *findings.faults(run), *_causes(run), verdict(run)]

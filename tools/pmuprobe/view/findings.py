@@ -1,0 +1,63 @@
+"""The findings, with their evidence, causes and remedies."""
+from .. import knowledge
+from ..log import cpulist
+from ..log.model import Record, Run, Verdict
+from .document import Section, Span, Table, Tone, pairs, shortened
+
+MOST_TRAITS_IN_BRIEF = 2
+SEVERITIES: dict[str, tuple[str, Tone]] = {
+    "fail": ("Fault", "bad"), "undecided": ("Finding", "warn"), "known": ("Known erratum", "warn"),
+    "observation": ("Harmless trait", "plain"),
+}
+
+
+def severity(run: Run, records: list[Record]) -> str:
+    """A finding weighs as much as the worst verdict among the checks that made it."""
+    results = [run.results.get(record.check) for record in records]
+    verdicts = {result.verdict if result else None for result in results}
+    if Verdict.FAIL in verdicts:
+        return "fail"
+    if Verdict.KNOWN in verdicts:
+        return "known"
+    return "observation" if verdicts <= {Verdict.PASS, Verdict.SKIP} else "undecided"
+
+
+def grouped_findings(run: Run) -> dict[str, list[Record]]:
+    """The records of each finding, the gravest finding first."""
+    groups: dict[str, list[Record]] = {}
+    for record in run.findings:
+        groups.setdefault(record.text("id"), []).append(record)
+    order = list(SEVERITIES)
+    return dict(sorted(groups.items(), key=lambda item: order.index(severity(run, item[1]))))
+
+
+def evidence(record: Record) -> str:
+    figures = pairs({key: text for key, text in record.payload.items() if key != "id"})
+    return f"{record.check} on {cpulist.phrase(record.cpu_mask)}{': ' if figures else ''}{figures}"
+
+
+def finding(name: str, weight: str, seen: list[str]) -> Section:
+    fault = knowledge.fault(name)
+    label, tone = SEVERITIES[weight]
+    rows = [["Evidence", shortened(seen)], ["Cause", fault.cause], ["Remedy", fault.remedy]]
+    if fault.look_alike:
+        rows.append(["Alike", fault.look_alike])
+    return Section(Span(f"{label}: {name}", tone), [f"{fault.title}.", Table(rows)])
+
+
+def _sections(run: Run, harmless: bool) -> dict[str, Section]:
+    return {name: finding(name, weight, [evidence(record) for record in records])
+            for name, records in grouped_findings(run).items()
+            if ((weight := severity(run, records)) == "observation") == harmless}
+
+
+def faults(run: Run) -> list[Section]:
+    return list(_sections(run, harmless=False).values())
+
+
+def traits(run: Run, brief: bool = False) -> list[Section]:
+    sections = _sections(run, harmless=True)
+    if not brief or len(sections) <= MOST_TRAITS_IN_BRIEF:
+        return list(sections.values())
+    return [Section("Harmless traits (save the log with -o, and `pmuprobe show` explains them)",
+                    [", ".join(sections)])]
