@@ -99,19 +99,24 @@ def test_the_hosts_own_causes(show, fact, state, cause):
 
 def test_losses_that_are_normal_in_a_guest_are_explained(show):
     text = show(check("count_together", "data counters=6 stuck=1"),
-                check("pmi_ring0", ledger(more="throttled=1")), hypervisor="kvm")
+                check("pmi_ring0", ledger(more="throttled=1")),
+                check("count_emulated", "data cpuid_counted=0"),
+                check("global_status", "data needing_int=0x3"),
+                check("interference", "data reclaimed=0x1"), hypervisor="kvm")
+    assert all(part in text for part in ("emulates", "INT bit", "took back counters 0x1"))
     assert "1 stood still" in text and "perf_event_max_sample_rate" in text
 
 
 @pytest.mark.parametrize("conclusion, unknown, words", [
-    ("reproduced", 7, "Reproduced: 7 NMIs with no source in 1,200 sleeps. None came when busy"),
+    ("reproduced", 7, "Reproduced: 7 NMIs with no source in 1,200 sleeps of one CPU. None came when"),
     ("not_reproduced", 0, "not reproduced in 1,200 sleeps"),
     ("inconclusive", 0, "inconclusive")])
 def test_the_ibs_sweep(show, conclusion, unknown, words):
-    row = "data source=ibs idle={} period=4096 active_cpus=4 sleeps=600 samples=500 unknown={}"
-    text = show(check("ibs_unknown_nmi", row.format("busy", 0), row.format("deep", unknown),
+    row = "data source=ibs idle={} period=4096 active_cpus=4 samples=50 unknown={} affected_cpus={}"
+    text = show(check("ibs_unknown_nmi", row.format("busy", 0, 0),
+                      row.format("deep", unknown, 3 if unknown else 0),
                       f"data conclusion={conclusion} sleeps=1200 unknown={unknown}"))
-    assert f"IBS 4096 4 0 / 500 {unknown} / 500" in text and words in text
+    assert f"IBS 4096 4 0 / 200 {3 * unknown} / 200" in text and words in text
     assert "not affected" not in text
 
 

@@ -134,7 +134,7 @@ def _sweep(runs: NamedRuns) -> Series:
                 idle = "asleep" if len(runs) > 1 else ibs.IDLE_NAMES.get(row.text("idle"), "idle")
                 points = series.setdefault(
                     _label(name, f"IBS, {idle}" if sleeping else "controls"), {})
-                points[period] = points.get(period, 0) + (row.number("unknown") or 0)
+                points[period] = points.get(period, 0) + ibs.unknown_on_all_cpus(row)
     return series
 
 
@@ -147,8 +147,9 @@ def plots(runs: NamedRuns) -> list[Plot]:
          _histograms(runs, "pmi_latency"), "cycles", "% of PMIs"),
         ("PMIs against period", "Periods shorter than the skid merge, which is no fault.", _curves,
          _delivery(runs), "period in instructions", "delivered, % of expected"),
-        ("IBS sweep", "NMIs that no source claimed. The controls are busy CPUs and core counters.",
-         _curves, _sweep(runs), "sampling period", "unknown NMIs"),
+        ("IBS sweep", "NMIs that no source claimed, scaled from a typical CPU to all. The controls "
+         "are busy CPUs and core counters.", _curves,
+         _sweep(runs), "sampling period", "unknown NMIs"),
     ]
     return [Plot(title, caption + (f" The first {MOST_SERIES} of {len(series)} series are drawn."
                                    if len(series) > MOST_SERIES else ""),

@@ -59,5 +59,5 @@ def traits(run: Run, brief: bool = False) -> list[Section]:
     sections = _sections(run, harmless=True)
     if not brief or len(sections) <= MOST_TRAITS_IN_BRIEF:
         return list(sections.values())
-    return [Section("Harmless traits (save the log with -o, and `pmuprobe show` explains them)",
+    return [Section("Harmless traits (`pmuprobe show LOG` explains them)",
                     [", ".join(sections)])]

@@ -12,12 +12,19 @@ def sweep_rows(run: Run) -> list[Record]:
     return [record for record in run.data(CHECK) if "source" in record]
 
 
+def unknown_on_all_cpus(record: Record) -> int:
+    """An estimate: the log has one typical CPU's count, and how many CPUs had any."""
+    typical, affected = record.number("unknown") or 0, record.number("affected_cpus") or 0
+    return max(typical, affected, typical * affected)
+
+
 def _cell(records: list[Record]) -> Span:
     if not records:
         return Span("-", "dim")
-    worst = max(records, key=lambda record: record.number("unknown") or 0)
-    unknown = worst.number("unknown") or 0
-    return Span(f"{unknown:,} / {worst.number('samples') or 0:,}", "bad" if unknown else "plain")
+    worst = max(records, key=unknown_on_all_cpus)
+    unknown = unknown_on_all_cpus(worst)
+    samples = (worst.number("samples") or 0) * (worst.number("active_cpus") or 1)
+    return Span(f"{unknown:,} / {samples:,}", "bad" if unknown else "plain")
 
 
 def _table(records: list[Record]) -> Table:
@@ -39,23 +46,23 @@ def conclusion(run: Run) -> Span | None:
     sleeps = plural(record.number("sleeps") or 0, "sleep")
     if record.text("conclusion") == "reproduced":
         unknown = plural(record.number("unknown") or 0, "NMI")
-        hit = {row.text("source") for row in sweep_rows(run) if row.number("unknown")}
-        busy = any(row.number("unknown") for row in run.data(CHECK, idle="busy"))
+        hit = {row.text("source") for row in sweep_rows(run) if unknown_on_all_cpus(row)}
+        busy = any(map(unknown_on_all_cpus, run.data(CHECK, idle="busy")))
         only = " None came when busy, and none from the core counters." \
             if hit == {"ibs"} and not busy else ""
-        return Span(f"Reproduced: {unknown} with no source in {sleeps}.{only}", "bad")
+        return Span(f"Reproduced: {unknown} with no source in {sleeps} of one CPU.{only}", "bad")
     if record.text("conclusion") == "not_reproduced":
-        return Span(f"Unknown NMIs were not reproduced in {sleeps}.")
-    return Span(f"The sweep is inconclusive: no unknown NMI came in {sleeps}, but there is no sign "
-                "that a core reached the deep sleep state.", "warn")
+        return Span(f"Unknown NMIs from IBS were not reproduced in {sleeps}.")
+    return Span(f"The IBS sweep is inconclusive: no unknown NMI came in {sleeps}, but there is no "
+                "sign that a core reached the deep sleep state.", "warn")
 
 
 def sweep(run: Run, brief: bool = False) -> Section:
     records = sweep_rows(run)
-    if brief and not any(record.number("unknown") for record in records):
+    if brief and not any(map(unknown_on_all_cpus, records)):
         ending = conclusion(run)
-        return Section("", [Span(f"IBS: {ending.text}", ending.tone)] if ending else [])
+        return Section("", [ending] if ending else [])
     blocks: list[Block] = [_table(records)] if records else []
     if ending := conclusion(run):
         blocks.append(ending)
-    return Section("IBS sweep: unknown NMIs / samples", blocks)
+    return Section("IBS sweep: unknown NMIs / samples, scaled from a typical CPU to all", blocks)

@@ -80,4 +80,7 @@ def units(run: Run) -> Section:
             detail = f"{cpulist.phrase(unit.cpu_mask)}: {detail}"
         state = unit.text("state")
         rows.append([name, Span(state, STATE_TONES.get(state, "bad")), detail])
-    return Section("Units", table(rows))
+    reclaimed = [Span(f"Firmware took back counters {record.text('reclaimed')} (a mask) on "
+                      f"{cpulist.phrase(record.cpu_mask)}; see firmware-owns-counters.", "warn")
+                 for record in run.data("interference") if record.number("reclaimed")]
+    return Section("Units", [*table(rows), *reclaimed])

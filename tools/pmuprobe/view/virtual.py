@@ -45,7 +45,7 @@ def missing_pmu(run: Run) -> Section:
 
 
 def _signs_of_the_host(run: Run) -> list[Block]:
-    """Losses that are normal in a guest, and so fail no check."""
+    """Oddities that are normal in a guest, and so fail no check."""
     blocks: list[Block] = []
     stuck = max((record.number("stuck") or 0 for record in run.data("count_together")), default=0)
     if stuck and hypervisor(run):
@@ -54,6 +54,12 @@ def _signs_of_the_host(run: Run) -> list[Block]:
     if run.select("data", throttled=1):
         blocks.append("PMIs went missing at a short period and not at a long one: the host "
                       "throttles them. Raise kernel.perf_event_max_sample_rate there.")
+    if run.select("data", "count_emulated", cpuid_counted=0):
+        blocks.append("The hypervisor does not count the instructions that it emulates, such as "
+                      "CPUID. That is usual for Xen, and for KVM before Linux 5.17.")
+    if any(record.number("needing_int") for record in run.data("global_status")):
+        blocks.append("An overflow sets its status bit only if the counter's interrupt is enabled. "
+                      "Set the INT bit even when polling.")
     return blocks
 
 
