@@ -98,7 +98,8 @@ leave_user:
 	ret
 
 	.data
-tss:	.skip 104
+tss:	.skip 102
+	.word 104	# no I/O bitmap
 	.balign 4096
 page_map:
 	.quad gigabytes + 7

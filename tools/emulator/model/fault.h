@@ -82,7 +82,8 @@ struct __attribute__((aligned(512))) fault {
 
 #define FAULT(id) static const struct fault id __attribute__((used, section("faults")))
 
-#define MAX_ACTIVE_FAULTS 64
+#define MAX_INJECTED_FAULTS 32
+#define MAX_ACTIVE_FAULTS   64 /* those, and the noise */
 
 struct fault_set {
 	uint64_t next_alarm;

@@ -110,7 +110,8 @@ bool pmu_needs_outcomes(const struct pmu *pmu)
 
 void pmu_settle(struct pmu *pmu)
 {
-	if (pmu->core.next_pmi <= pmu->now)
+	/* A delivery can take time, in which another PMI falls due. */
+	while (pmu->core.next_pmi <= pmu->now)
 		pmi_deliver_due(pmu);
 	if (pmu->ibs.busy)
 		ibs_settle(pmu);

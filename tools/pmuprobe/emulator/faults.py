@@ -8,6 +8,7 @@ from ..paths import artifact
 from . import cpuid as leaf
 from .cpuid import Cpuid, Registers, words
 from .elf import Elf, read_elf
+from .layout import MAX_INJECTED_FAULTS
 from .spec import Has
 
 RECORD = struct.Struct("<48s112s16sQ328x")
@@ -77,4 +78,6 @@ def find_faults(emulator: Elf, names: Sequence[str]) -> list[Fault]:
         if name not in catalog:
             raise UserError(f"--fault {name}: no such fault{did_you_mean(name, catalog)}; "
                             "`pmuprobe list faults` names them all")
+    if len(set(names)) > MAX_INJECTED_FAULTS:
+        raise UserError(f"--fault: at most {MAX_INJECTED_FAULTS} faults can be injected at once")
     return [catalog[name] for name in names]

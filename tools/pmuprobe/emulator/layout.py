@@ -1,4 +1,4 @@
-"""Addresses and limits that the emulator's C (tools/emulator/config.h) has too."""
+"""Addresses and limits that the emulator's C has too."""
 CONFIG_ADDRESS = 0x400_0000
 GUEST_RAM_BASE = 0x4000_0000
 GUEST_RAM_SIZE = 0x4000_0000
@@ -6,6 +6,7 @@ MAX_CPUS = 1280
 MAX_CORE_TYPES = 4
 MAX_LEAVES = 512
 MAX_FAULTS = 128
+MAX_INJECTED_FAULTS = 32
 ANY_SUBLEAF = 0xFFFF_FFFF
 PORT_PM1_CONTROL = 0x604
 PORT_PM_TIMER = 0x608
