@@ -165,6 +165,14 @@ def test_a_timed_wait_is_skipped_but_sees_the_timer_on_time(guest):
     assert outcome.exits < 1000
 
 
+def test_a_wait_that_changes_nothing_is_skipped_to_its_interrupt(guest):
+    _, outcome = guest("""
+        handle 0x40, leave_user; write_apic 0x3e0, 0xb; write_apic 0x320, 0x40
+        write_apic 0x380, 1000000; user 1f; ret
+        1: pause; jmp 1b""")
+    assert 0 <= outcome.clock - 30_000_000 < 1000 and outcome.instructions < 1000
+
+
 def test_a_wait_that_counts_its_laps_is_not_stretched(guest):
     _, outcome = guest("mov $100000, %ecx; 1: pause; loop 1b; ret")
     assert outcome.clock < 250_000 and outcome.exits < 100

@@ -3,14 +3,15 @@
 #include "tools/emulator/machine/outcome.h"
 #include "tools/emulator/machine/run.h"
 
-#define PAUSE_LENGTH 2
-#define LONGEST_LAP  500 /* instructions */
+#define PAUSE_LENGTH  2
+#define LONGEST_LAP   500 /* instructions */
+#define DIGEST_FACTOR 1000003
 
 /* The wait so far is multiplied by 4 at each skip, or by 5/4 when something is about to happen. */
 #define FIRST_SKIP	   4096
 #define FIRST_CAREFUL_SKIP 512
 #define LONGEST_SKIP	   BIT(23)
-/* A loop that reads no clock may be counting its laps, so in the end they have to run. */
+/* The laps of a loop that may be counting them have to run in the end. */
 #define UNTIMED_SKIPS	    16
 #define FREE_RUNNING_LENGTH 50000
 
@@ -41,12 +42,22 @@ static bool completes_lap(const struct vcpu *cpu)
 	       length <= LONGEST_LAP && (!spin->laps || length == spin->lap.of[EVENT_INSTRUCTIONS]);
 }
 
+static uint64_t digest_registers(const struct vcpu *cpu)
+{
+	uint64_t digest = 0;
+
+	for (unsigned i = 0; i < GPR_COUNT; i++)
+		digest = digest * DIGEST_FACTOR + cpu->gprs[i];
+	return digest;
+}
+
 static void begin_wait(struct vcpu *cpu)
 {
 	cpu->spin = (struct spin){
 		.rip = cpu->vmcb->rip,
 		.rsp = cpu->gprs[RSP],
 		.began = clock_of(cpu),
+		.register_digest = digest_registers(cpu),
 		.watches_tsc = true,
 	};
 }
@@ -64,7 +75,8 @@ void emulate_pause(struct vcpu *cpu)
 	spin->lap = spin->since_pause;
 	spin->since_pause = (struct work){0};
 	spin->watches_tsc = false;
-	if (!spin->reads_clock && (config->cpu_count == 1 || spin->laps > UNTIMED_SKIPS)) {
+	spin->counts_laps = !spin->reads_clock && digest_registers(cpu) != spin->register_digest;
+	if (spin->counts_laps && (config->cpu_count == 1 || spin->laps > UNTIMED_SKIPS)) {
 		spin->free_running = FREE_RUNNING_LENGTH;
 		return;
 	}
@@ -82,7 +94,7 @@ void spin_resume(struct vcpu *cpu)
 	struct work skipped = {0};
 
 	/* Laps that the guest may be counting did not happen: to it, each merely took longer. */
-	for (unsigned kind = 0; kind < (spin->reads_clock ? WORK_KINDS : EVENT_TICKS + 1); kind++)
+	for (unsigned kind = 0; kind < (spin->counts_laps ? EVENT_TICKS + 1 : WORK_KINDS); kind++)
 		skipped.of[kind] = laps * spin->lap.of[kind];
 	cpu->state = VCPU_RUNS;
 	pmu_retire(&cpu->pmu, in_user(cpu), &skipped);

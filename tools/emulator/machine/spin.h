@@ -12,7 +12,9 @@ struct spin {
 	uint64_t rip, rsp;
 	uint64_t laps, began;
 	struct work lap, since_pause;
-	bool reads_clock; /* so the loop is bounded by time, and not by its number of laps */
+	bool reads_clock;
+	bool counts_laps; /* or may: it reads no clock, and its registers change */
+	uint64_t register_digest;
 	bool watches_tsc;
 	bool saw_progress;     /* another CPU has worked since this one last looked */
 	uint64_t free_running; /* instructions to run with no exit at PAUSE */
