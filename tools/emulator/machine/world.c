@@ -72,8 +72,9 @@ static bool refused_in_translation(struct vcpu *cpu, unsigned vector)
 		return vector == VECTOR_UD;
 	switch (instruction.opcode) {
 	case MAP_0F + 0x05: /* SYSCALL */
-	case MAP_0F + 0x07: /* SYSRET */
 		return false;
+	case MAP_0F + 0x07: /* SYSRET */
+		return vector == VECTOR_GP;
 	case MAP_0F + 0x01:
 		if (instruction.reg == XCR_GROUP && !instruction.has_memory)
 			return false;
