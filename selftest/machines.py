@@ -7,13 +7,12 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
 from pmuprobe import images
 from pmuprobe.launch import qemu
-from pmuprobe.launch.platforms import OVMF_FILES
+from pmuprobe.launch.platforms import uefi_arguments
 from pmuprobe.log.parser import load
 from pmuprobe.paths import ROOT, artifact
 
@@ -41,12 +40,8 @@ def put(stick, name, data):
     images.mtools("mcopy", stick, "-o", stick.parent / "upload", f"::/{name}")
 
 
-def firmware(name):
-    if name == "bios":
-        return []
-    code, variables = next(pair for pair in OVMF_FILES if Path("/", pair[0]).exists())
-    return ["-drive", f"if=pflash,format=raw,readonly=on,file=/{code}",
-            "-drive", f"if=pflash,format=raw,snapshot=on,file=/{variables}"]
+def firmware(folder, name):
+    return uefi_arguments(folder) if name == "uefi" else []
 
 
 def cd(path):

@@ -14,6 +14,7 @@ from screenshots import flowed, read_pixels, read_vga_text, screenshot
 
 FIRST_LOG = "PMU-0001.LOG"
 SCREEN = ("-vga", "std")
+RED, BLUE = 0, 2
 
 
 def logs(disk):
@@ -53,7 +54,7 @@ def assert_enough_for_a_bug_report(text, run):
 @pytest.mark.parametrize("name, drive", [(ISO, cd), (ISO, stick), (USB, stick)])
 def test_matrix(tmp_path, name, drive, kind):
     disk = image(tmp_path, name, *QUICK, "end=poweroff")
-    run = run_to_end(tmp_path, *firmware(kind), *drive(disk), "-smp", 2).run
+    run = run_to_end(tmp_path, *firmware(tmp_path, kind), *drive(disk), "-smp", 2).run
     assert_selftests_pass(run)
     writes_a_file = kind == "uefi" and drive is stick
     assert run.select("meta", firmware=kind, cpus=2,
@@ -91,7 +92,7 @@ def test_a_desktop_with_no_serial_port(tmp_path, pmuprobe):
     put(disk, "PMU-0041.LOG", b"an older run")
     other = image(tmp_path, ISO)
     untouched = other.read_bytes()
-    with machine(tmp_path, *firmware("uefi"), *stick(disk), *SCREEN, "-m", "6G",
+    with machine(tmp_path, *firmware(tmp_path, "uefi"), *stick(disk), *SCREEN, "-m", "6G",
                  "-smp", "6,sockets=2,cores=3", "-drive", f"file={other},format=raw",
                  serial=False) as running:
         text = final_screen(running, read_framebuffer)
@@ -109,7 +110,7 @@ def test_a_desktop_with_no_serial_port(tmp_path, pmuprobe):
 def test_a_hang_leaves_the_check_named_even_when_loaded_above_4_gib(tmp_path, pmuprobe):
     disk = image(tmp_path, USB, "measure.scenario=hang")
     put(disk, "boot/pmuprobe.efi", made("scenarios.efi").read_bytes())
-    with machine(tmp_path, *firmware("uefi"), *stick(disk), *SCREEN, "-m", "6G",
+    with machine(tmp_path, *firmware(tmp_path, "uefi"), *stick(disk), *SCREEN, "-m", "6G",
                  "-smp", 2) as running:
         running.wait_for(lambda: "0 of 1 done scenario" in flowed(read_framebuffer(running)))
         running.process.kill()
@@ -129,7 +130,7 @@ def test_a_stick_that_takes_no_log_is_reported_and_the_run_goes_on(tmp_path, tro
         # One cluster stays free, so that it fills up in mid-run.
         put(disk, "filler", bytes(free_bytes(disk) - 2048))
     drive = stick(disk, ",readonly=on" * (trouble == "read-only"))
-    with machine(tmp_path, *firmware("uefi"), *drive, *SCREEN) as running:
+    with machine(tmp_path, *firmware(tmp_path, "uefi"), *drive, *SCREEN) as running:
         assert f"the boot volume is {trouble}" in final_screen(running, read_framebuffer)
     assert_selftests_pass(running.run)
     assert running.run.select("log_file", reason=f"the boot volume is {trouble}")
@@ -145,11 +146,11 @@ def test_the_final_screen_on_bios(tmp_path, mode):
         text = final_screen(running, read_vga_text if mode == "text" else read_framebuffer)
         picture = screenshot(running)
     assert_enough_for_a_bug_report(text, running.run)
-    if "x" in mode and mode != "text":
+    if mode[0].isdigit():
         assert mode.startswith(f"{picture.width}x{picture.height}x")
-    red, green, blue = picture.getpixel((1, picture.height // 25 + 1 if mode == "text"
-                                         else 11 * max(1, picture.width // 480) + 1))
-    assert red > 150 and green < 40 and blue < 40, "the verdict's banner is not red"
+    left_edge = [picture.getpixel((1, y)) for y in range(picture.height)]
+    banners = [colour.index(max(colour)) for colour in dict.fromkeys(left_edge) if any(colour)]
+    assert banners == [BLUE, RED]
 
 
 @pytest.mark.parametrize("presses, options", [

@@ -5,7 +5,8 @@ import struct
 import pytest
 
 from machines import USB, bochs, image, kernel, machine, made, put, run_to_end
-from pmuprobe.log.parser import load
+from pmuprobe.log.parser import load, parse
+from pmuprobe.text import clean
 
 EXITED, POWERED_OFF = 1, 0
 
@@ -53,6 +54,14 @@ def test_sparse_apic_ids_and_empty_sockets(tmp_path):
 def test_smp_limits_the_cpus(tmp_path):
     run = whole(scenario(tmp_path, "none", "-smp", 4, options=["smp=2"]).run)
     assert run.select("machine", cpus=2, found=4)
+
+
+def test_past_the_limit_the_first_1024_cpus_run(pmuprobe):
+    done = pmuprobe("emulate", made("scenarios.elf"), "--cpu", "zen4", "--smp", 1030,
+                    "--append", "end=exit")
+    run = whole(parse(clean(done.stdout.encode())))
+    assert run.select("machine", cpus=1024, found=1030, x2apic=1)
+    assert len(set(apic_ids(run, "started"))) == 1024
 
 
 @pytest.mark.parametrize("cpus", [1, 2])
