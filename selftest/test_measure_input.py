@@ -117,6 +117,7 @@ def test_an_iso_carries_the_question_and_the_machines_options(write):
     (["-e", "cycles", "--noise", 1], "q.cfg", "--noise"),
     (["-e", "cycles", "--set", "measure.ring=0"], "q.cfg", "its own flags"),
     (["-e", "r1,r2,r3,r4,r5,r6,r7,r8,r9", "-c", 1000], "q.cfg", "at most 8"),
+    (["-e", "cycles", "--file", "/dev/null"], "q.cfg", "is empty"),
     (["-e", "cycles"], "q.txt", "ends in .iso"), (["-e", "cycles"], "no/q.cfg", "is missing"),
 ])
 def test_nothing_is_written_after_an_error(write, tmp_path, arguments, name, message):

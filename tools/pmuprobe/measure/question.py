@@ -57,7 +57,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _source(args: argparse.Namespace) -> str:
     if args.file is not None:
-        return read_text(args.file, MIB)
+        if not (text := read_text(args.file, MIB)).strip():
+            raise UserError(f"--file {args.file} is empty")
+        return text
     return clean("\n".join(args.asm or [DEFAULT_SNIPPET]).encode(errors="replace"))
 
 
