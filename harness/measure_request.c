@@ -142,6 +142,11 @@ static bool parse_sampling_period(const char *text)
 	       request.event_count <= MAX_SAMPLED_EVENTS;
 }
 
+static bool parse_periods(const char *text)
+{
+	return parse_within(text, 1, MAX_SAMPLED_PERIODS, &request.periods);
+}
+
 static bool parse_repeats(const char *text)
 {
 	return parse_within(text, 1, MAX_REPEATS, &request.repeats);
@@ -181,6 +186,7 @@ static const struct {
 	{FAMILY "data", parse_data, "up to 8 KiB, as pairs of hex digits"},
 	{FAMILY "ring", parse_ring, "0 or 3"},
 	{FAMILY "period", parse_sampling_period, "128 to 2000000000, and at most 8 events"},
+	{FAMILY "periods", parse_periods, "1 to 50000"},
 	{FAMILY "repeats", parse_repeats, "1 to 1000"},
 	{FAMILY "limit", parse_limit, "1 to 10000 milliseconds"},
 	{FAMILY "scratch", parse_scratch, "1 to 536870912 bytes"},
@@ -199,6 +205,7 @@ static const char *stray_key(const char *key)
 const struct measure_request *measure_request_load(void)
 {
 	request = (struct measure_request){.ring = EVTSEL_USR,
+					   .periods = 300,
 					   .repeats = 9,
 					   .limit_ms = 1000,
 					   .scratch_bytes = MIB,

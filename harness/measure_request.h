@@ -5,6 +5,7 @@
 
 #define MAX_MEASURED_EVENTS 64
 #define MAX_SAMPLED_EVENTS  8
+#define MAX_SAMPLED_PERIODS 50000
 #define MAX_REPEATS	    1000
 
 struct wanted_event {
@@ -22,7 +23,7 @@ struct measure_request {
 	struct bytes code, data;
 	uint64_t ring;	 /* where the snippet runs: EVTSEL_USR or EVTSEL_OS */
 	uint64_t period; /* 0 for no sampling */
-	uint64_t repeats, limit_ms, scratch_bytes;
+	uint64_t periods, repeats, limit_ms, scratch_bytes;
 	/* Only repeated in the log. */
 	const char *source, *table;
 };

@@ -114,15 +114,21 @@ def test_pmis_land_all_over_a_short_snippet(measure, cpu):
 
 
 def test_sampled_branches_land_at_the_target(measure):
-    count = measure("--cpu", "zen4", "-e", "branches", "-c", 997)["counts"][0]
+    count = measure("--cpu", "zen4", "-e", "branches", "-c", 997, "--periods", 100)["counts"][0]
     hottest = max(count["places"], key=lambda place: place["pmis"])
-    assert hottest["instruction"] == "dec %ecx" and hottest["pmis"] >= 297
+    assert hottest["instruction"] == "dec %ecx" and 98 <= hottest["pmis"] <= 100
 
 
 def test_one_pass_may_hold_thousands_of_periods(measure):
     ledger = measure("--cpu", "zen2", "-e", "instructions", "-c", 1000, "--repeats", 1, "--asm",
                      "mov $1000000, %ecx; 1: dec %ecx; jnz 1b")["counts"][0]["ledger"]
     assert (ledger["passes"], ledger["expected"], ledger["delivered"]) == (1, 2000, 2000)
+
+
+def test_the_ledger_shows_lost_pmis(measure):
+    ledger = measure("--cpu", "zen2", "--fault", "pmi-dropped", "-e", "instructions",
+                     "-c", 1000)["counts"][0]["ledger"]
+    assert ledger["lost"] and ledger["expected"] == ledger["delivered"] + ledger["lost"]
 
 
 @pytest.mark.parametrize("source, words", [

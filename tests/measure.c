@@ -23,18 +23,27 @@ static bool is_first_of_its_type(void)
 	return true;
 }
 
+/* The quicker of two runs, the first of which may be cold. */
+static uint64_t warm_ticks(struct snippet_run *run, uint64_t passes)
+{
+	uint64_t timeout_us = measure_request()->limit_ms * 1000;
+	uint64_t first = snippet_time(run, passes, timeout_us);
+	uint64_t second = snippet_time(run, passes, timeout_us);
+
+	return MIN(first, second);
+}
+
 /* Powers of ten, so that a count for one pass is an exact decimal. */
 static void choose_passes(struct snippet_run *run)
 {
-	uint64_t timeout_us = measure_request()->limit_ms * 1000;
-
 	run->loop = snippet_install(measure_request()->code, 0);
-	snippet_time(run, 1, timeout_us);
-	for (run->passes = 1;; run->passes *= 10) {
-		uint64_t first = snippet_time(run, run->passes, timeout_us);
-		uint64_t second = snippet_time(run, run->passes, timeout_us);
-		uint64_t ticks = MIN(first, second);
 
+	uint64_t fixed_cost = warm_ticks(run, 0);
+
+	for (run->passes = 1;; run->passes *= 10) {
+		uint64_t ticks = warm_ticks(run, run->passes);
+
+		ticks -= MIN(ticks, fixed_cost);
 		run->ticks_per_pass = ticks / run->passes + 1;
 		if (run->passes == MAX_PASSES || ticks * 10 > RUN_TICKS)
 			return;

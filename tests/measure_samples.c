@@ -5,10 +5,8 @@
 #include "pmu/sampling.h"
 #include "tests/measure.h"
 
-#define WANTED_PERIODS 300
-#define MOST_PERIODS   50000
 /* Over-counting, and passes that differ, add a few. */
-#define CAPACITY (MOST_PERIODS + MOST_PERIODS / 4)
+#define CAPACITY (MAX_SAMPLED_PERIODS + MAX_SAMPLED_PERIODS / 4)
 /* Far more than a PMI costs, even in a nested guest. */
 #define PMI_ALLOWANCE_US 200
 #define MOST_PLACES	 40
@@ -101,7 +99,8 @@ void measure_samples(struct snippet_run *run, uint64_t select, uint64_t witnesse
 	if (run->failed)
 		return;
 	/* The run is to end half a period from a wrap, where no PMI is in doubt. */
-	uint64_t wanted = (WANTED_PERIODS * period + period / 2) * run->passes / MAX(events, 1);
+	uint64_t wanted =
+		(measure_request()->periods * period + period / 2) * run->passes / MAX(events, 1);
 	uint64_t passes = MAX(MIN(wanted, tsc_from_us(limit_us) / run->ticks_per_pass), 1);
 	uint64_t periods = events * passes / run->passes / period;
 
@@ -111,10 +110,10 @@ void measure_samples(struct snippet_run *run, uint64_t select, uint64_t witnesse
 		measure_refuse(run->check, "no PMI is due: only %lu in %lu ms of %s",
 			       events * passes / run->passes, measure_request()->limit_ms,
 			       run->event);
-	} else if (periods > MOST_PERIODS) {
+	} else if (events / run->passes / period > MAX_SAMPLED_PERIODS) {
 		measure_refuse(run->check,
 			       "one pass has over %d periods: use a period of %lu or more",
-			       MOST_PERIODS, events / run->passes / MOST_PERIODS + 1);
+			       MAX_SAMPLED_PERIODS, events / run->passes / MAX_SAMPLED_PERIODS + 1);
 	} else {
 		struct sampler sampler = {
 			.counter = run->counter,
@@ -133,7 +132,11 @@ void measure_samples(struct snippet_run *run, uint64_t select, uint64_t witnesse
 
 		struct sampled sampled = sampler_finish(&sampler, 0);
 
-		if (!run->failed)
+		/* The handler has masked LVTPC, so the ledger would blame the machine. */
+		if (sampled.ledger.delivered == CAPACITY)
+			measure_refuse(run->check, "too many PMIs: use a longer period for %s",
+				       run->event);
+		else if (!run->failed)
 			record_sampled(run->check, &sampled, passes);
 	}
 }

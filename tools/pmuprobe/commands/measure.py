@@ -1,5 +1,4 @@
 import argparse
-import os
 from dataclasses import asdict, replace
 
 from ..emulator.cpuid import FEATURES
@@ -8,7 +7,7 @@ from ..errors import EXIT_PASSED, UserError
 from ..launch import platforms, request, session
 from ..launch.progress import Progress
 from ..log.model import Run
-from ..measure import answer, medium, question
+from ..measure import answer, emulated, medium, question
 from ..measure.tables import Model, host_model
 from ..outputs import refuse_to_overwrite
 from ..view import findings, machine, measure, results, terminal, verdict, virtual
@@ -16,11 +15,6 @@ from ..view.document import Section
 
 HELP = "count or sample events over a snippet of assembly, on the bare machine"
 TAKES_QEMU_ARGS = True
-
-# The emulator takes ten times as long as its clock says, and far longer over what it must step.
-EMULATED_LIMIT_MS = 20
-EMULATED_TIMEOUT = 20
-AMD_GUEST_AND_HOST_ONLY = 3 << 40
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,41 +43,27 @@ def _write(args: argparse.Namespace) -> int:
     return EXIT_PASSED
 
 
-def _refuse_unmodelled(boot: session.Boot, log: str | None) -> None:
-    """Such an event counts nothing in the emulator, and that 0 must not be shown or kept."""
-    if not boot.emulation:
-        return
-    codes = {code & ~AMD_GUEST_AND_HOST_ONLY for code in boot.emulation.unmodelled}
-    names = [record.text("event") for record in boot.run.data(answer.CHECK)
-             if record.text("state") == "absent"
-             or (record.number("select") or -1) & ~AMD_GUEST_AND_HOST_ONLY in codes]
-    if names:
-        if log and os.path.isfile(log):
-            os.truncate(log, 0)
-        raise UserError(f"the emulated {machine.cpu_name(boot.run)} does not model "
-                        f"{', '.join(dict.fromkeys(names))}, so there is no count. Measure it on "
-                        "hardware, with --platform kvm or --write.")
-
-
 def _boot(args: argparse.Namespace) -> Run:
     wanted = request.from_arguments(args)
     plan = platforms.plan(wanted)
-    emulated = plan.platform == "emulated"
+    is_emulated = plan.platform == "emulated"
+    if is_emulated:
+        emulated.shorten_defaults(args)
     options = question.boot_options(
-        args, lambda: _named_model(plan.cpu) if emulated else host_model(),
-        EMULATED_LIMIT_MS if emulated else None)
-    if emulated and not wanted.timeout and not args.only:
-        wanted = replace(wanted, timeout=EMULATED_TIMEOUT + plan.smp // 2)
+        args, lambda: _named_model(plan.cpu) if is_emulated else host_model())
+    wanted = replace(wanted, options=(*wanted.options, *options))
     if plan.why:
         Progress(False).say(f"Using {session.PLATFORM_NAMES[plan.platform]}: {plan.why}.")
+    if is_emulated:
+        wanted = emulated.adapted(wanted, plan.smp)
     try:
-        boot = session.boot(replace(wanted, options=(*wanted.options, *options)), quiet=True)
+        boot = session.boot(wanted, quiet=True)
     except session.BootFailed as failure:
         if failure.run and failure.run.running == answer.CHECK:
-            raise UserError("the snippet did not end, or brought the machine down:\n"
-                            f"{failure}") from failure
+            raise UserError("the snippet never ends, is too slow to measure here, or brought the "
+                            f"machine down:\n{failure}") from failure
         raise
-    _refuse_unmodelled(boot, wanted.log)
+    emulated.refuse_unmodelled(boot, wanted.log)
     return boot.run
 
 

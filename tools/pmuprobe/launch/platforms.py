@@ -117,7 +117,7 @@ def command(request: BootRequest, chosen: Plan, workdir: Path) -> list[str]:
         arguments = emulator.prepare(emulator.Request(
             kernel=artifact("pmuprobe.elf"), cpu=chosen.cpu, smp=chosen.smp, faults=request.faults,
             noise=request.noise, options=tuple(options),
-            trace=bool(request.option("measure.events"))), workdir)
+            trace=request.trace), workdir)
     else:
         options.append(f"platform={chosen.platform}")
         if chosen.platform == "kvm":

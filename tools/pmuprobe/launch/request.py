@@ -32,6 +32,7 @@ class BootRequest:
     qemu: str | None = None
     timeout: float | None = None
     qemu_args: tuple[str, ...] = ()
+    trace: bool = False  # as in emulator.Request
 
     def option(self, key: str) -> str | None:
         pairs = (option.partition("=") for option in self.options)

@@ -40,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
              "use commas")
     add("-c", "--period", metavar="PERIOD", type=_amount(128, 2_000_000_000),
         help="also sample each event, with one PMI in this many")
+    add("--periods", metavar="N", type=_amount(1, 50_000),
+        help="sample for about this many periods, or until --limit (default: 300)")
     source = group.add_mutually_exclusive_group().add_argument
     source("--asm", metavar="TEXT", action="append",
            help="the snippet, for GNU as (default: a loop of 1000 rounds)")
@@ -71,8 +73,9 @@ def _for_the_log(source: str) -> str:
     return text
 
 
-def boot_options(args: argparse.Namespace, target: Callable[[], Model],
-                 default_limit: int | None = None) -> list[str]:
+def boot_options(args: argparse.Namespace, target: Callable[[], Model]) -> list[str]:
+    if args.periods and not args.period:
+        raise UserError("--periods needs -c")
     for setting in args.set:
         if setting.lower().startswith("measure."):
             raise UserError(f"--set {setting}: measure sets these options from its own flags")
@@ -89,5 +92,5 @@ def boot_options(args: argparse.Namespace, target: Callable[[], Model],
         "table": next((event.table for event in chosen if event.table), None),
         "source": _for_the_log(source), "code": snippet.code.hex(), "data": snippet.data.hex(),
         "ring": str(args.ring), "period": args.period, "repeats": args.repeats,
-        "limit": args.limit or default_limit, "scratch": args.scratch}
+        "periods": args.periods, "limit": args.limit, "scratch": args.scratch}
     return [f"measure.{key}={value}" for key, value in values.items() if value]

@@ -1,0 +1,53 @@
+"""What a question needs when the emulated PMU answers it."""
+import argparse
+import os
+import re
+from dataclasses import replace
+
+from ..errors import UserError
+from ..launch.request import BootRequest
+from ..launch.session import Boot
+from ..view.machine import cpu_name
+from .answer import CHECK
+
+# The emulator takes ten times as long as its clock says, and far longer over what it must step.
+LIMIT_MS = 20
+TIMEOUT = 20
+SAMPLED_EVENTS = 10_000_000
+FEWEST_PERIODS, MOST_PERIODS = 10, 300
+
+AMD_GUEST_AND_HOST_ONLY = 3 << 40
+# REP or REPNE, any other prefixes, and a string instruction. A false match only costs time.
+_REP_STRING = re.compile(
+    rb"[\xf2\xf3][\x26\x2e\x36\x3e\x40-\x4f\x64-\x67]*[\x6c-\x6f\xa4-\xa7\xaa-\xaf]")
+
+
+def shorten_defaults(args: argparse.Namespace) -> None:
+    args.limit = args.limit or LIMIT_MS
+    if args.period and not args.periods:
+        args.periods = min(max(SAMPLED_EVENTS // args.period, FEWEST_PERIODS), MOST_PERIODS)
+
+
+def adapted(request: BootRequest, smp: int) -> BootRequest:
+    """Only tracing, which is slow, makes a REP instruction count once."""
+    code = bytes.fromhex("".join(request.option(f"measure.{key}") or ""
+                                 for key in ("code", "data")))
+    default_timeout = None if request.option("only") else TIMEOUT + smp // 2
+    return replace(request, trace=bool(_REP_STRING.search(code)),
+                   timeout=request.timeout or default_timeout)
+
+
+def refuse_unmodelled(boot: Boot, log: str | None) -> None:
+    """Such an event counts nothing in the emulator, and that 0 must not be shown or kept."""
+    if not boot.emulation:
+        return
+    codes = {code & ~AMD_GUEST_AND_HOST_ONLY for code in boot.emulation.unmodelled}
+    names = [record.text("event") for record in boot.run.data(CHECK)
+             if record.text("state") == "absent"
+             or (record.number("select") or -1) & ~AMD_GUEST_AND_HOST_ONLY in codes]
+    if names:
+        if log and os.path.isfile(log):
+            os.truncate(log, 0)
+        raise UserError(f"the emulated {cpu_name(boot.run)} does not model "
+                        f"{', '.join(dict.fromkeys(names))}, so there is no count. Measure it on "
+                        "hardware, with --platform kvm or --write.")
