@@ -28,7 +28,8 @@ addEventListener("load", () => document.body.textContent = JSON.stringify(
     const page = frame.contentDocument;
     page.querySelectorAll("details").forEach(details => details.open = true);
     return {
-      overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+      overflow: Math.max(...[page.documentElement, ...page.querySelectorAll("#comparison .scroll")]
+        .map(element => element.scrollWidth - element.clientWidth)),
       order: [...page.querySelectorAll("[id]")].map(element => element.id),
       verdict: page.querySelector("h1").innerText,
       images: [...page.images].map(image => image.naturalWidth > 0 && image.width > 250),

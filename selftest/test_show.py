@@ -108,7 +108,7 @@ def test_losses_that_are_normal_in_a_guest_are_explained(show):
 
 
 @pytest.mark.parametrize("conclusion, unknown, words", [
-    ("reproduced", 7, "Reproduced: 7 NMIs with no source in 1,200 sleeps of one CPU. None came when"),
+    ("reproduced", 7, "Reproduced: 7 NMIs with no source in 1,200 sleeps of one CPU. None came"),
     ("not_reproduced", 0, "not reproduced in 1,200 sleeps"),
     ("inconclusive", 0, "inconclusive")])
 def test_the_ibs_sweep(show, conclusion, unknown, words):

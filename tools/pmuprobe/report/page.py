@@ -47,7 +47,7 @@ def _fleet_verdict(runs: list[Run], machines: list[Machine],
     emulated = any(run.emulated for run in runs)
     mark = emulation_mark(emulated)
     title = Span(f"{word}{mark}: {bad:,} of {len(runs):,} runs did not pass", "bad") if bad else \
-        Span(f"PASS{mark}: all {len(runs):,} runs pass", "good")
+        Span(f"PASS{mark}: {len(runs):,} of {len(runs):,} runs passed", "good")
     rows: list[list[Cell]] = [
         [machine.name + (f" and {len(machine.alike):,} like it" if machine.alike else ""),
          cpu_name(machine.run), headline(machine.run)] for machine in machines]

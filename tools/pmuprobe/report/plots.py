@@ -38,9 +38,10 @@ class Plot:
 
 
 def _compact(number: float, _position: object = None) -> str:
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if number >= size:
-            return f"{number / size:.3g}{suffix}"
+    for size, suffix in ((1 << 30, "Gi"), (1e9, "G"), (1 << 20, "Mi"), (1e6, "M"), (1 << 10, "Ki"),
+                         (1e3, "k")):
+        if number >= size and number % size == 0 and number / size < 1000:
+            return f"{number / size:g}{suffix}"
     return f"{number:g}"
 
 
@@ -63,6 +64,11 @@ def _bars(axes: Any, series: Series) -> list[Any]:
     ticks = range(min(powers), max(powers) + 1, (max(powers) - min(powers)) // MOST_TICKS + 1)
     axes.set_xticks(ticks, [_compact(1 << power >> 1) for power in ticks])
     axes.set_xlim(min(powers) - 1, max(powers) + 1)
+    # Logarithmic, because the rare long tail is what matters.
+    axes.set_yscale("log")
+    axes.set_ylim(min(1, *(min(points.values()) for points in series.values())) / 2, 120)
+    axes.yaxis.set_major_formatter(FuncFormatter(_compact))
+    axes.yaxis.set_minor_formatter(NullFormatter())
     return [axes.bar([low.bit_length() - 0.4 + width * (place + 0.5) for low in points],
                      list(points.values()), width) for place, points in enumerate(series.values())]
 

@@ -14,8 +14,8 @@ from .verdict import EMULATED, TONES, emulation_mark
 MOST_COLUMNS = 4
 MOST_GROUPS_LISTED = 20
 LONGEST_HEADING = 16
-PARTS = ("Identity", "Failures", "Findings", "Behaviour", "Units", "Checks that run",
-         "Measurements")
+PARTS = ("Identity", "Failures and errata", "Findings", "Behaviour", "Units",
+         "Checks that run", "Measurements")
 PARTS_OF_TOPICS = {"identity": "Identity", "finding": "Findings", "unit": "Units"}
 GAP_WORDS = {"cores": "cores of type", "checks": "the checks", "figures": "some rows of"}
 
@@ -48,7 +48,7 @@ def _sides(comparison: Comparison, names: list[str]) -> list[Side]:
 def _part(row: Row) -> str:
     if row.key.topic == "verdict":
         plain = all(value.text in ("pass", "skip") for value in row.values if value)
-        return "Checks that run" if plain else "Failures"
+        return "Checks that run" if plain else "Failures and errata"
     if row.key.topic == "measurement":
         return "Behaviour" if rules.title(row.key.subject, row.key.figure) else "Measurements"
     return PARTS_OF_TOPICS[row.key.topic]
@@ -57,6 +57,8 @@ def _part(row: Row) -> str:
 def _name(row: Row, labels: list[str]) -> str:
     key = row.key
     where = labels[0] if len(labels) == 1 else f"{len(labels)} rows"
+    if row.method == "distribution" and rules.title(key.subject, key.figure):
+        where = ""
     notes = ", ".join(filter(None, [where, "" if key.core_type == UNIFORM else key.core_type]))
     subject = "" if key.subject in ("cpu", "meta") else key.subject
     name = rules.title(key.subject, key.figure) or " ".join(filter(None, [subject, key.figure]))
