@@ -1,5 +1,6 @@
 #include "kernel/report.h"
 
+#include "arch/x86/acpi.h"
 #include "arch/x86/apic.h"
 #include "arch/x86/smbios.h"
 #include "arch/x86/smp.h"
@@ -40,6 +41,8 @@ static void report_meta(const struct boot_info *boot)
 	       boot->loader, cpu_count());
 	if (cpus_found() > cpu_count())
 		APPEND(" cpus_found=%u", cpus_found());
+	if (!acpi_table("APIC"))
+		APPEND(" madt=absent");
 	APPEND(" effort=%s", effort_name(options()->effort));
 	append_quoted("options", options()->text);
 	APPEND(" apic=%s tsc_khz=%lu tsc_source=%s", apic_is_x2apic() ? "x2apic" : "xapic",

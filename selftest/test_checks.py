@@ -36,6 +36,13 @@ def test_noisy_cpus_together(boot, cpu):
     assert run.results["count_cpu_isolation"].verdict == "pass"
 
 
+@pytest.mark.parametrize("cpu", CPUS if SWEEPING else ["zen2"])
+def test_longer_run_on_quiet_cpus_still_has_no_finding(boot, cpu):
+    run = boot("--cpu", cpu, "--smp", 4 if SWEEPING else 1).run
+    assert false_alarms(run) == []
+    assert run.finding_ids == set()
+
+
 def test_every_check_passes_on_some_cpu(boot):
     runs = [boot("--cpu", cpu, *QUICK).run for cpu in CPUS]
     passed = {name for run in runs for name, result in run.results.items()

@@ -14,7 +14,7 @@ AMD_ONLY = f"{IBS} df_works l3_works umc_works iommu_works irperf_counts overcou
            "global_status_reserved"
 INTEL_ONLY = "fixed_works pmi_fixed_counters counter_sign_extension global_in_use " \
              "pmi_unmask_order overcount_pmis"
-NOT_ON_EVERY_INTEL = "counter_aliases global_status_set global_in_use power_works overcount_smis"
+NOT_ON_EVERY_INTEL = "counter_aliases global_status_set global_in_use  power_works"
 NO_GLOBAL = r"global_\w+"
 
 
@@ -121,11 +121,11 @@ def test_clean_sweep_says_only_what_it_saw(boot, cpu, conclusion):
     (("amd-zen3-ryzen-5950x", None), "ibs-fetch-zero-address", "ibs_fetch_after_sleep", "pass"),
     (("amd-zen3-ryzen-5950x", 0x00a00f11), "ibs-fetch-zero-address", "ibs_fetch_after_sleep",
      "known"),
+    (("intel-core2-e6750", None), "smm-leaks-into-counts", "overcount_smis", "pass"),
     (("intel-goldmont-j3455", 0x000506f1), "atom-far-transfer-overcount", "overcount_iret",
      "known"),
 ])
-def test_erratum_is_known_on_its_own_models(boot, shared, tmp_path, identity, fault, check,
-                                            verdict):
+def test_fault_is_named_on_other_models(boot, shared, tmp_path, identity, fault, check, verdict):
     dump, signature = identity
     text = (shared / f"cpuid/{dump}.txt").read_text()
     if signature:

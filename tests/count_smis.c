@@ -12,15 +12,22 @@ struct watch {
 	uint64_t least_quiet, least_disturbed;
 };
 
+static bool counts_smis(const struct watch *watch)
+{
+	return this_pmu()->boot.has_smi_count || watch->smi_counter != NO_COUNTER;
+}
+
 /* Intel counts SMIs in an MSR, AMD as an event. */
 static uint64_t smis_so_far(const struct watch *watch)
 {
-	return is_amd() ? counter_read(watch->smi_counter) : pmu_read(MSR_SMI_COUNT);
+	if (watch->smi_counter != NO_COUNTER)
+		return counter_read(watch->smi_counter);
+	return this_pmu()->boot.has_smi_count ? pmu_read(MSR_SMI_COUNT) : 0;
 }
 
 static void watch_runs(struct watch *watch, unsigned enough_smis)
 {
-	uint64_t counters = BIT(watch->counter) | (is_amd() ? BIT(watch->smi_counter) : 0);
+	uint64_t counters = BIT(watch->counter) | (BIT(watch->smi_counter) & ~BIT(NO_COUNTER));
 
 	watch->instructions = 0;
 	watch->smis = 0;
@@ -35,6 +42,11 @@ static void watch_runs(struct watch *watch, unsigned enough_smis)
 
 		uint64_t smis = smis_so_far(watch) - before;
 		uint64_t counted = counter_read(watch->counter);
+
+		/* On bare metal with no interrupt armed, nothing else can add this much. */
+		if (!counts_smis(watch))
+			smis = counted >= RUN_INSTRUCTIONS + LEAK_THRESHOLD;
+
 		uint64_t *least = smis ? &watch->least_disturbed : &watch->least_quiet;
 
 		*least = MIN(*least, counted);
@@ -68,12 +80,12 @@ static void overcount_smis(struct check *check)
 	struct watch watch = {.counter = first_counter(counters_for(EVENT_INSTRUCTIONS))};
 
 	watch.smi_counter = first_counter(counters_for(EVENT_SMIS) & ~BIT(watch.counter));
-	if (!pmu->boot.has_smi_count && watch.smi_counter == NO_COUNTER) {
-		skip(check, "this CPU does not count SMIs");
+	if (!counts_smis(&watch) && is_guest()) {
+		skip(check, "the hypervisor does not count SMIs");
 		return;
 	}
 	counter_select(watch.counter, EVENT_INSTRUCTIONS, BOTH_RINGS);
-	if (is_amd())
+	if (watch.smi_counter != NO_COUNTER)
 		counter_select(watch.smi_counter, EVENT_SMIS, BOTH_RINGS);
 	watch_runs(&watch, by_effort(1, 2, 16));
 	record(check, "mode=plain ~smis=%lu ~leaked=%ld ~instructions=%lu", watch.smis,
