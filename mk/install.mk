@@ -31,7 +31,7 @@ DEB_DEPENDS = $(shell awk '$$1 == "run" && $$2 != "python3" { printf ", %s", $$2
 
 deb: all
 	rm -rf $(DEB_TREE)
-	$(MAKE) -s --no-print-directory install DESTDIR=$(DEB_TREE) PREFIX=/usr
+	$(MAKE) -s --no-print-directory --assume-old=all install DESTDIR=$(DEB_TREE) PREFIX=/usr
 	gzip -9n $(DEB_TREE)/usr/share/man/man1/pmuprobe.1
 	mv $(DEB_TREE)/usr/share/doc/pmuprobe/LICENSE $(DEB_TREE)/usr/share/doc/pmuprobe/copyright
 	install -D -m 755 -t $(DEB_TREE)/DEBIAN packaging/postinst packaging/prerm

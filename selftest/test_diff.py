@@ -79,7 +79,8 @@ def test_small_steps_do_not_add_up_to_sameness(diff):
 def test_many_groups_fit_80_columns(diff):
     output = diff(*(make_log(check("core_works", f"unit name=core state=working counters={n}"))
                     for n in range(30))).stdout
-    assert "30 groups" in output and max(map(len, output.splitlines())) <= 80
+    assert "30 groups" in output and "and 27 more, which --json lists" in output
+    assert max(map(len, output.splitlines())) <= 80
 
 
 def test_core_types_are_kept_apart(diff):

@@ -113,6 +113,19 @@ def test_the_kvm_command_line_and_the_hosts_facts(tool, qemu, mock_host, boot_op
         "host.qemu=9.9.9%20%28mock%29", f"host.kernel={os.uname().release.replace('+', '%2B')}"}
 
 
+def test_the_hosts_facts_reach_the_log_and_the_advice(tool, mock_host, tmp_path):
+    """The real ISO in the real QEMU, with TCG standing in for a KVM that has no PMU to give."""
+    mock_host(INTEL, {"sys/module/kvm/parameters/enable_pmu": "N"})
+    (tmp_path / "qemu").write_text(
+        '#!/bin/sh\nfor word; do shift; [ "$word" = kvm ] && word=tcg; set -- "$@" "$word"; done\n'
+        'exec qemu-system-x86_64 "$@"\n')
+    (tmp_path / "qemu").chmod(0o755)
+    done = tool("run", "--qemu", tmp_path / "qemu", "--cpu", "Westmere", "--smp", 1)
+    assert done.returncode == 1
+    for part in ("Host Mock(R) CPU @ 3.0GHz, kernel", "PMU is hidden", "runs with enable_pmu=0"):
+        assert part in flat(done.stdout)
+
+
 def test_a_broken_kvm_is_an_error_and_never_an_emulated_run(tool, qemu, mock_host, boot_options):
     mock_host(INTEL)
     done = tool("run", "--qemu", qemu("", "echo 'failed to initialize kvm' >&2; exit 1"))

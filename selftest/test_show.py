@@ -40,6 +40,13 @@ def test_one_cpu_that_loses_pmis_is_named(show):
     assert "instructions: NO" in text and "90 of 100, 10 lost on CPU 3" in text
 
 
+def test_a_unit_is_split_by_cpus_only_where_they_differ(show):
+    text = show(check("core_works", *(f"unit cpus={cpu} name=core state=working counters={6 + cpu}"
+                                      for cpu in (0, 1)),
+                      *(f'unit cpus={cpu} name=df state=absent reason="none"' for cpu in (0, 1))))
+    assert "CPU 0: 6 counters core working CPU 1: 7 counters df absent none One" in text
+
+
 def test_handler_rules_follow_the_measurement(show):
     assert ("a handler must: reload the counter, unmask LVTPC, send EOI (for a fixed vector)."
             in show(vendor="intel"))

@@ -7,7 +7,7 @@ from ..compare import rules
 from ..compare.comparison import Comparison, Row
 from ..compare.profile import UNIFORM
 from ..text import abridged, plural
-from .document import Block, Cell, Section, Span, Table, table
+from .document import Block, Cell, Section, Span, Table, shortened, table
 from .export import VERDICTS
 from .verdict import EMULATED, TONES, emulation_mark
 
@@ -83,8 +83,10 @@ def _by_value(cells: tuple[Span, ...], sides: list[Side]) -> str:
     headings: dict[str, list[str]] = {}
     for cell, side in zip(cells, sides):
         headings.setdefault(cell.text, []).append(side.heading)
-    lines = [f"{text}: {abridged(names, 4)}" for text, names in headings.items()]
-    return "\n".join(lines if len(lines) <= 8 else [*lines[:6], f"and {len(lines) - 6} more"])
+    *rare, usual = sorted(headings, key=lambda text: len(headings[text]))
+    lines = [f"{text}: {abridged(headings[text])}" for text in rare]
+    rest = "the others" if len(headings[usual]) > 1 else headings[usual][0]
+    return shortened([*lines, f"{usual}: {rest if rare else 'all'}"], "--json")
 
 
 def _lines(rows: list[Row], sides: list[Side]) -> list[list[Cell]]:

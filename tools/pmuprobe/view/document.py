@@ -53,8 +53,8 @@ def pairs(fields: dict[str, str]) -> str:
     return " ".join(f"{key}={value}" for key, value in fields.items())
 
 
-def shortened(lines: list[str]) -> str:
+def shortened(lines: list[str], whole: str = "`show --all`") -> str:
     rest = len(lines) - MOST_LINES_IN_A_CELL
     if rest > 1:
-        lines = [*lines[:MOST_LINES_IN_A_CELL], f"and {rest} more, which `show --all` lists"]
+        lines = [*lines[:MOST_LINES_IN_A_CELL], f"and {rest} more, which {whole} lists"]
     return "\n".join(lines)

@@ -73,13 +73,15 @@ def _describe_unit(unit: Record) -> str:
 
 
 def units(run: Run) -> Section:
-    rows: list[list[Cell]] = []
+    stories: dict[str, dict[tuple[str, str], int]] = {}
     for unit in run.select("unit"):
-        name, detail = unit.text("name"), _describe_unit(unit)
-        if len(run.select("unit", name=name)) > 1:
-            detail = f"{cpulist.phrase(unit.cpu_mask)}: {detail}"
-        state = unit.text("state")
-        rows.append([name, Span(state, STATE_TONES.get(state, "bad")), detail])
+        masks = stories.setdefault(unit.text("name"), {})
+        story = (unit.text("state"), _describe_unit(unit))
+        masks[story] = masks.get(story, 0) | unit.cpu_mask
+    rows: list[list[Cell]] = [
+        [name, Span(state, STATE_TONES.get(state, "bad")),
+         f"{cpulist.phrase(mask)}: {detail}" if len(masks) > 1 else detail]
+        for name, masks in stories.items() for (state, detail), mask in masks.items()]
     reclaimed = [Span(f"Firmware took back counters {record.text('reclaimed')} (a mask) on "
                       f"{cpulist.phrase(record.cpu_mask)}; see firmware-owns-counters.", "warn")
                  for record in run.data("interference") if record.number("reclaimed")]
