@@ -124,3 +124,12 @@ def test_nothing_is_written_after_an_error(write, tmp_path, arguments, name, mes
     with pytest.raises(UserError, match=message):
         write(*arguments, name=name)
     assert not list(tmp_path.iterdir())
+
+
+def test_under_kvm_the_table_is_the_hosts(tmp_path, monkeypatch):
+    (tmp_path / "proc").mkdir()
+    (tmp_path / "proc/cpuinfo").write_text(
+        "processor\t: 0\nvendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 85\n"
+        "model name\t: Xeon\nstepping\t: 7\n\nprocessor\t: 1\n")
+    monkeypatch.setattr(tables.host, "ROOT", tmp_path)
+    assert tables.host_model().table == "clx"
