@@ -12,7 +12,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wun
 define lint_c
 TIDY_TARGETS += $(addprefix tidy/$(1)/,$(2))
 $(addprefix tidy/$(1)/,$(2)): tidy/$(1)/%:
-	@clang-tidy --quiet $$* -- $(3)
+	@clang-tidy --quiet $$* -- $(3) -fno-caret-diagnostics
 endef
 
 .PHONY: all clean
