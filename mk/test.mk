@@ -6,6 +6,7 @@ run:
 	@$(BUILD_ALL)
 	./pmuprobe run -o $(BUILD)/run.log $(ARGS)
 
+# Unless it is given a path in selftest/, pytest loads conftest.py too late for the closing line.
 test:
 	@$(BUILD_ALL)
-	$(PYTHON) -m pytest -q -n $$(nproc) $(ARGS)
+	$(PYTHON) -m pytest -q -n $$(nproc) $(if $(filter selftest%,$(ARGS)),,selftest) $(ARGS)

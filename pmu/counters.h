@@ -19,6 +19,12 @@ static inline unsigned first_counter(uint64_t counters)
 	return (unsigned)__builtin_ctzll(counters | BIT(NO_COUNTER));
 }
 
+/* The counter that checks use unless counters are their subject. */
+static inline unsigned instruction_counter(void)
+{
+	return first_counter(counters_for(EVENT_INSTRUCTIONS));
+}
+
 /* Such as general0 or fixed2. The text lasts until this CPU's next call. */
 const char *counter_name(unsigned counter);
 uint64_t counter_mask(unsigned counter);

@@ -50,7 +50,7 @@ struct count count_events(struct counting counting)
 
 uint64_t count_long_run(void)
 {
-	unsigned counter = first_counter(counters_for(EVENT_INSTRUCTIONS));
+	unsigned counter = instruction_counter();
 	uint64_t most = 0;
 
 	counter_select(counter, EVENT_INSTRUCTIONS, RING3);

@@ -76,7 +76,7 @@ static void probe_group(struct unit *unit, uint64_t group)
 
 static void calibrate_instruction_counts(struct pmu *pmu)
 {
-	unsigned counter = first_counter(counters_for(EVENT_INSTRUCTIONS));
+	unsigned counter = instruction_counter();
 	uint64_t least = UINT64_MAX;
 
 	pmu->drops_events = count_long_run() < LONG_RUN_INSTRUCTIONS;

@@ -125,7 +125,7 @@ struct sampled sampler_finish(const struct sampler *sampler, uint64_t known_even
 struct sampling sampling_of_instructions(uint64_t period, uint64_t periods)
 {
 	return (struct sampling){
-		.counter = first_counter(counters_for(EVENT_INSTRUCTIONS)),
+		.counter = instruction_counter(),
 		.event = EVENT_INSTRUCTIONS,
 		.period = period,
 		.instructions = periods * period + period / 2,

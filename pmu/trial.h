@@ -40,6 +40,11 @@ struct trial {
 	uint64_t status_seen;
 };
 
+static inline struct trial instruction_trial(uint64_t period)
+{
+	return (struct trial){.counters = BIT(instruction_counter()), .period = period};
+}
+
 /* Selects and arms every counter of the trial for its period. */
 void trial_arm(const struct trial *trial, enum event event, uint64_t rings);
 

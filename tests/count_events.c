@@ -36,8 +36,7 @@ static void count_instructions(struct check *check)
 
 	uint64_t counted = count_long_run();
 
-	subject(check, "counter=%s workload=long",
-		counter_name(first_counter(counters_for(EVENT_INSTRUCTIONS))));
+	subject(check, "counter=%s workload=long", counter_name(instruction_counter()));
 	record(check, "instructions=%d ~counted=%lu", LONG_RUN_INSTRUCTIONS, counted);
 	if (!expect_at_least(check, "instructions", counted, LONG_RUN_INSTRUCTIONS) && is_guest())
 		finding(check, "vpmu-drops-events", "instructions=%d ~counted=%lu",
@@ -117,7 +116,7 @@ static unsigned runs_at_least_count(unsigned counter, uint64_t *least, uint64_t 
  */
 static void count_repeatable(struct check *check)
 {
-	unsigned counter = first_counter(counters_for(EVENT_INSTRUCTIONS));
+	unsigned counter = instruction_counter();
 	unsigned attempts = 0;
 	unsigned equal;
 	uint64_t least;

@@ -112,7 +112,7 @@ static bool marks_stay(struct check *check)
 /* SDM: without AnyThread, a counter belongs to one logical CPU. So does each of AMD's. */
 static void count_cpu_isolation(struct check *check)
 {
-	unsigned counter = first_counter(counters_for(EVENT_INSTRUCTIONS));
+	unsigned counter = instruction_counter();
 	uint64_t least_idle = UINT64_MAX;
 
 	if (!marks_stay(check))

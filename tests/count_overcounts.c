@@ -51,7 +51,7 @@ static int64_t excess_under_timer(unsigned counter)
 /* The timer is the source, since some hypervisors add an event of their own to each PMI. */
 static void overcount_interrupts(struct check *check)
 {
-	unsigned counter = first_counter(counters_for(EVENT_INSTRUCTIONS));
+	unsigned counter = instruction_counter();
 	int64_t least = INT64_MAX;
 
 	counter_select(counter, EVENT_INSTRUCTIONS, RING3);

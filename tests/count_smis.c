@@ -77,7 +77,7 @@ static void try_freeze(struct check *check, struct watch *watch)
 static void overcount_smis(struct check *check)
 {
 	const struct pmu *pmu = this_pmu();
-	struct watch watch = {.counter = first_counter(counters_for(EVENT_INSTRUCTIONS))};
+	struct watch watch = {.counter = instruction_counter()};
 
 	watch.smi_counter = first_counter(counters_for(EVENT_SMIS) & ~BIT(watch.counter));
 	if (!counts_smis(&watch) && is_guest()) {

@@ -143,7 +143,7 @@ REQUIREMENT(ibs_extended_period, ibs, NEEDS_IBS_OP, "Op periods beyond 20 bits a
 static void sample_beside_core(struct check *check, uint64_t ibs_period)
 {
 	struct trial core = {
-		.counters = BIT(first_counter(counters_for(EVENT_INSTRUCTIONS))),
+		.counters = BIT(instruction_counter()),
 		.period = ROOMY_PERIOD,
 		.cap = UINT32_MAX,
 	};

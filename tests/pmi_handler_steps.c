@@ -9,21 +9,13 @@
 /* Retired instructions, INT and EN, with USR but not OS: a value much copied into kernels. */
 #define RING3_ONLY_SELECT 0x005100c0
 
-static struct trial instruction_trial(void)
-{
-	return (struct trial){
-		.counters = BIT(first_counter(counters_for(EVENT_INSTRUCTIONS))),
-		.period = ROOMY_PERIOD,
-		.cap = 4 * PERIODS,
-	};
-}
-
 /* A step is needed if the PMIs cease or storm without it. One more or less is skid's doing. */
 static void omit(struct check *check, const char *name, unsigned step, enum delivery delivery)
 {
-	struct trial trial = instruction_trial();
+	struct trial trial = instruction_trial(ROOMY_PERIOD);
 
 	trial.omitted = step;
+	trial.cap = 4 * PERIODS;
 	trial.delivery = delivery;
 	trial_arm(&trial, EVENT_INSTRUCTIONS, RING3);
 	trial_open(&trial);
@@ -39,7 +31,7 @@ static void omit(struct check *check, const char *name, unsigned step, enum deli
 
 static void select_ring3_from_ring0(struct check *check)
 {
-	struct trial trial = instruction_trial();
+	struct trial trial = instruction_trial(ROOMY_PERIOD);
 	unsigned counter = first_counter(trial.counters);
 
 	counter_arm(counter, ROOMY_PERIOD);
@@ -72,7 +64,7 @@ OBSERVATION(pmi_rearm, interrupts, NEEDS_SAMPLING,
 
 static struct trial unmask_at(struct check *check, bool first)
 {
-	struct trial trial = instruction_trial();
+	struct trial trial = instruction_trial(ROOMY_PERIOD);
 
 	trial.unmask_first = first;
 	trial_perform(&trial, EVENT_INSTRUCTIONS, WORK);

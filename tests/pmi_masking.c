@@ -5,14 +5,6 @@
 
 #define PERIOD 1000
 
-static struct trial instruction_trial(uint64_t period)
-{
-	return (struct trial){
-		.counters = BIT(first_counter(counters_for(EVENT_INSTRUCTIONS))),
-		.period = period,
-	};
-}
-
 /* Runs far enough past the wrap for any skid, and expects that the counter did wrap. */
 static void expect_silent_overflow(struct check *check, const struct trial *trial)
 {
@@ -111,7 +103,7 @@ static unsigned premature_pmis(struct check *check, const char *write, uint32_t 
 /* SDM and APM: a PMI follows an overflow, not an emulated instruction on a negative count. */
 static void pmi_not_early(struct check *check)
 {
-	unsigned counter = first_counter(counters_for(EVENT_INSTRUCTIONS));
+	unsigned counter = instruction_counter();
 	unsigned full = 0;
 	unsigned extended = 0;
 

@@ -89,7 +89,7 @@ static void overflow_inside(struct trial *trial)
 /* SDM and APM: NMIs are blocked until the handler's IRET, and one is held until then. */
 static void pmi_inside_handler(struct check *check)
 {
-	unsigned counter = first_counter(counters_for(EVENT_INSTRUCTIONS));
+	unsigned counter = instruction_counter();
 	uint64_t counters = BIT(counter);
 	unsigned attempts = 0;
 	struct trial trial;
@@ -140,7 +140,7 @@ static struct stops overflow_before_stops(unsigned count)
 {
 	struct stops stops = {0};
 	struct trial trial = {
-		.counters = BIT(first_counter(counters_for(EVENT_INSTRUCTIONS))),
+		.counters = BIT(instruction_counter()),
 		.period = ROOMY_PERIOD,
 		.cap = 4 * count,
 		.on_entry = note_if_late,

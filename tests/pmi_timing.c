@@ -77,7 +77,7 @@ static bool makes_progress(struct check *check, uint64_t period)
 {
 	uint64_t work = TINY_PERIODS * period;
 	struct trial trial = {
-		.counters = BIT(first_counter(counters_for(EVENT_INSTRUCTIONS))),
+		.counters = BIT(instruction_counter()),
 		.period = period,
 		.cap = 4 * TINY_PERIODS,
 	};

@@ -63,7 +63,7 @@ static void end_storm(struct trial *trial)
 /* Some cores interrupt for as long as the counter reads 0. Xen's driver ends that by writing 1. */
 static void pmi_at_zero(struct check *check)
 {
-	struct at_zero state = {first_counter(counters_for(EVENT_INSTRUCTIONS)), NO_COUNTER, 0, 0};
+	struct at_zero state = {instruction_counter(), NO_COUNTER, 0, 0};
 	unsigned attempts = 0;
 	struct trial trial;
 

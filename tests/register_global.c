@@ -147,10 +147,7 @@ REQUIREMENT(global_in_use, registers, NEEDS_INSTRUCTIONS,
 /* Linux's PerfMonV2 handler masks these bits off and asks for newer microcode. */
 static void global_status_reserved(struct check *check)
 {
-	struct trial trial = {
-		.counters = BIT(first_counter(counters_for(EVENT_INSTRUCTIONS))),
-		.period = ROOMY_PERIOD,
-	};
+	struct trial trial = instruction_trial(ROOMY_PERIOD);
 
 	trial_perform(&trial, EVENT_INSTRUCTIONS, 2 * ROOMY_PERIOD + ROOMY_PERIOD / 2);
 

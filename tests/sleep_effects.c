@@ -41,7 +41,7 @@ static bool is_off(int64_t drift)
 static void compare_irperf(void *context)
 {
 	struct irperf_tally *tally = context;
-	unsigned counter = first_counter(counters_for(EVENT_INSTRUCTIONS));
+	unsigned counter = instruction_counter();
 	uint64_t hwcr = pmu_read(AMD_HWCR);
 	enum idle_mode deepest = idle_deepest();
 
