@@ -49,6 +49,7 @@ unsigned trial_serve(struct trial *trial)
 			continue;
 		wrapped++;
 		trial->served[counter]++;
+		trial->merged += value / trial->period;
 		trial->unflagged += this_pmu()->caps.global.status && !(status & BIT(counter));
 		if (takes(trial, STEP_RELOAD))
 			reload(trial, counter, value);

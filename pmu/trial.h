@@ -7,7 +7,11 @@
 #include "pmu/counters.h"
 #include "pmu/delivery.h"
 
-/* Several times the 12,000 or so instructions by which a PMI has been seen to skid on Zen. */
+/*
+ * rr allows Zen a skid of 10,000 conditional branches, which the loop has in this many
+ * instructions. Since even that is exceeded now and then, a requirement must also retry, or count
+ * `merged`.
+ */
 #define ROOMY_PERIOD 100000
 
 #define DEFAULT_TRIAL_CAP 100
@@ -35,6 +39,7 @@ struct trial {
 	unsigned empty;		  /* interrupts that found no counter wrapped */
 	unsigned served_together; /* counters beyond the first that one interrupt found wrapped */
 	unsigned unflagged;	  /* wrapped counters whose status bit was clear */
+	unsigned merged;	  /* whole periods in the overshoots */
 	unsigned masked_on_entry;
 	unsigned served[MAX_COUNTERS];
 	uint64_t status_seen;

@@ -160,10 +160,11 @@ static void sample_beside_core(struct check *check, uint64_t ibs_period)
 	ibs_close(&session);
 
 	subject(check, "period=%lu", ibs_period);
-	record(check, "expected=%d pmis=%u ~samples=%u ~nmis=%u ~shared=%u unknown=%u",
+	record(check, "expected=%d ~pmis=%u ~samples=%u ~nmis=%u ~shared=%u unknown=%u",
 	       CORE_PERIODS, trial_total_served(&core), op->samples, session.nmis, session.shared,
 	       ibs_unknown_nmis(&session));
-	expect_eq(check, "overflows served", trial_total_served(&core), CORE_PERIODS);
+	expect_eq(check, "overflows served or merged", trial_total_served(&core) + core.merged,
+		  CORE_PERIODS);
 	expect_eq(check, "NMIs with no source", ibs_unknown_nmis(&session), 0);
 	if (ibs_period < ROOMY_PERIOD)
 		expect_at_least(check, "samples", op->samples, 1);

@@ -3,7 +3,7 @@
 #include "lib/format.h"
 #include "pmu/trial.h"
 
-/* At this period no skid is an excuse: it is a thousand times the largest on record. */
+/* At this period no skid is an excuse: it is a hundred times what rr allows Zen. */
 #define PERIOD_CEILING 10000000
 /* A period is well above the skid at this many times the largest that was measured. */
 #define SKID_MARGIN 4
