@@ -30,6 +30,8 @@ static const struct {
 	[ERRATUM_RETIRED_OVERCOUNT] = {"AMD errata 990, 1291 and 1292",
 		{AMD_FAMILY(0x17), AMD_FAMILY(0x18), AMD(0x19, 0x00, 0x0f), AMD(0x19, 0x20, 0x5f)}},
 	/* Linux, kernel/cpu/amd.c. */
+	[ERRATUM_C1E_STOPS_TIMER] = {"AMD erratum 400",
+		{AMD_FAMILY(0x0f), AMD_FAMILY(0x10), AMD_FAMILY(0x11)}},
 	[ERRATUM_IRPERF] = {"AMD erratum 1054", {AMD(0x17, 0x00, 0x2f)}},
 	/* Linux commit 599522d9d2e1. */
 	[ERRATUM_RESERVED_STATUS] = {"early Zen 4 microcode",

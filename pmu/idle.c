@@ -14,6 +14,9 @@
 #define CSTATE_CONFIG_CC6(action) BIT(6 + 8 * (action))
 #define ACTION_ACPI_C2		  1
 
+#define AMD_INT_PENDING_MSG 0xc0010055
+#define INT_PENDING_C1E	    (BIT(27) | BIT(28))
+
 /* Oxide measured up to 8 us to wake from CC1, and 20 us or more from CC6. */
 #define DEEP_WAKE_US 14
 #define WAKE_ROUNDS  3
@@ -33,10 +36,22 @@ const char *idle_name(enum idle_mode mode)
 	return names[mode];
 }
 
+/* Linux, arch_post_acpi_subsys_init(): the alarm would never come. */
+static bool halting_stops_the_timer(void)
+{
+	uint64_t message;
+
+	return erratum(ERRATUM_C1E_STOPS_TIMER) && msr_read(AMD_INT_PENDING_MSG, &message) &&
+	       message & INT_PENDING_C1E;
+}
+
 enum idle_mode idle_deepest(void)
 {
 	uint64_t base;
 	uint64_t config;
+
+	if (halting_stops_the_timer())
+		return IDLE_BUSY;
 
 	if (!is_amd() || is_guest() || this_pmu()->cpu.family < 0x17 ||
 	    !msr_read(AMD_CSTATE_BASE_ADDR, &base) || !msr_read(AMD_CSTATE_CONFIG, &config) ||
@@ -107,6 +122,9 @@ static int64_t quickest_wake(enum idle_mode mode)
 
 bool idle_wakes_slowly(enum idle_mode mode)
 {
+	if (mode == IDLE_BUSY)
+		return false;
+
 	int64_t awake = quickest_wake(IDLE_BUSY);
 	int64_t asleep = quickest_wake(mode);
 

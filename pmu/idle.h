@@ -18,7 +18,10 @@ enum idle_mode {
 
 const char *idle_name(enum idle_mode mode);
 
-/* IDLE_DEEP if firmware has set up the C-state port and allows CC6, else IDLE_HLT. */
+/*
+ * IDLE_DEEP if firmware has set up the C-state port and allows CC6, else IDLE_HLT; but IDLE_BUSY
+ * where nothing would wake a machine whose cores have all halted.
+ */
 enum idle_mode idle_deepest(void);
 
 /* A sleep comes in two halves, so that the caller can arm a counter just before the request. */

@@ -171,3 +171,11 @@ def test_counters_that_firmware_takes_back_are_left_alone(boot, cpu, reclaimed):
     assert done.status == 0, done.output
     assert done.run.finding_ids == {"firmware-owns-counters"}
     assert done.run.first("data", "interference")["reclaimed"] == reclaimed
+
+
+def test_no_sleep_is_tried_where_c1e_would_stop_the_timer(boot):
+    done = boot("--cpu", "opteron23xx", "--smp", 2, "--fault", "c1e-enabled",
+                "--only", "ibs_unknown_nmi,ibs_fetch_after_sleep", *QUICK)
+    assert {row["idle"] for row in done.run.data("ibs_unknown_nmi", source="ibs")} == {"busy"}
+    assert done.run.results["ibs_unknown_nmi"].inconclusive
+    assert "C1E" in done.run.results["ibs_fetch_after_sleep"].reason

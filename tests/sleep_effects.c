@@ -125,6 +125,10 @@ static void ibs_fetch_after_sleep(struct check *check)
 {
 	struct fetch_tally tally = {0};
 
+	if (idle_deepest() == IDLE_BUSY) {
+		skip(check, "with C1E on, no timer would end a sleep");
+		return;
+	}
 	if (!run_while_others_sleep(check, core_count(), sleeps_wanted(), fetch_across_sleeps,
 				    &tally))
 		return;
