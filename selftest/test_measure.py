@@ -126,9 +126,30 @@ def test_one_pass_may_hold_thousands_of_periods(measure):
 
 
 def test_the_ledger_shows_lost_pmis(measure):
-    ledger = measure("--cpu", "zen2", "--fault", "pmi-dropped", "-e", "instructions",
-                     "-c", 1000)["counts"][0]["ledger"]
+    answer = measure("--cpu", "zen2", "--fault", "pmi-dropped", "-e", "instructions", "-c", 1000,
+                     status=1)
+    ledger = answer["counts"][0]["ledger"]
     assert ledger["lost"] and ledger["expected"] == ledger["delivered"] + ledger["lost"]
+    assert answer["verdict"] == "fail" and f"{ledger['lost']} lost" in answer["reason"]
+
+
+def test_a_snippet_that_the_emulator_must_step_through_is_still_sampled(measure):
+    ledger = measure("-e", "branches", "-c", 100000, "--asm", "nop; ret")["counts"][0]["ledger"]
+    assert ledger["expected"] == ledger["delivered"] >= 1
+
+
+def test_diff_compares_exact_counts_only(pmuprobe, measure, tmp_path):
+    def log(name, events, source, *more):
+        measure("--cpu", "skylake", "-e", events, "--asm", source, "-o", tmp_path / name, *more)
+        return tmp_path / name
+
+    loop = "mov $1000, %ecx; 1: dec %ecx; jnz 1b"
+    first = log("first", "instructions,cycles", loop, "-c", 20000, "--noise", 1)
+    again = log("again", "cycles,instructions", loop, "-c", 20000, "--noise", 2)
+    assert pmuprobe("diff", first, again).returncode == 0
+    done = pmuprobe("diff", first, log("longer", "instructions", f"nop; {loop}"))
+    assert done.returncode == 1
+    assert "count (event=instructions) 2001 2002" in " ".join(done.stdout.split())
 
 
 @pytest.mark.parametrize("source, words", [

@@ -162,3 +162,11 @@ def test_a_terminal_gets_colour_unless_no_color(tmp_path, no_color):
     os.close(ours)
     os.close(theirs)
     assert b"FAIL" in output and (b"\x1b" in output) == (not no_color)
+
+
+@pytest.mark.parametrize("median, largest, words", [
+    (32, 33, "32-33"), (32, 32, "32"), (32, 900, "32-63"), (0, 0, "0")])
+def test_the_median_never_exceeds_the_largest(tool, median, largest, words):
+    log = make_log(check("pmi_latency", f"histogram unit=cycles bins={median}:9 median={median} "
+                                        f"largest={largest}"))
+    assert f"median {words}, largest {largest}." in tool("show", "a.log", a_log=log).stdout

@@ -3,10 +3,10 @@ from dataclasses import asdict, replace
 
 from ..emulator.cpuid import FEATURES
 from ..emulator.request import identity
-from ..errors import EXIT_PASSED, UserError
+from ..errors import EXIT_FAILED, EXIT_PASSED, UserError
 from ..launch import platforms, request, session
 from ..launch.progress import Progress
-from ..log.model import Run
+from ..log.model import Run, Verdict
 from ..measure import answer, emulated, medium, question
 from ..measure.tables import Model, host_model
 from ..outputs import refuse_to_overwrite
@@ -47,6 +47,7 @@ def _boot(args: argparse.Namespace) -> Run:
     wanted = request.from_arguments(args)
     plan = platforms.plan(wanted)
     is_emulated = plan.platform == "emulated"
+    periods_chosen = args.periods is not None
     if is_emulated:
         emulated.shorten_defaults(args)
     options = question.boot_options(
@@ -54,13 +55,13 @@ def _boot(args: argparse.Namespace) -> Run:
     wanted = replace(wanted, options=(*wanted.options, *options))
     if plan.why:
         Progress(False).say(f"Using {session.PLATFORM_NAMES[plan.platform]}: {plan.why}.")
-    if is_emulated:
-        wanted = emulated.adapted(wanted, plan.smp)
     try:
-        boot = session.boot(wanted, quiet=True)
+        boot = (emulated.boot(wanted, plan.smp, periods_chosen) if is_emulated else
+                session.boot(wanted, quiet=True))
     except session.BootFailed as failure:
         if failure.run and failure.run.running == answer.CHECK:
-            raise UserError("the snippet never ends, is too slow to measure here, or brought the "
+            slow = "sample at this period" if args.period else "measure"
+            raise UserError(f"the snippet never ends, is too slow to {slow} here, or brought the "
                             f"machine down:\n{failure}") from failure
         raise
     emulated.refuse_unmodelled(boot, wanted.log)
@@ -73,8 +74,10 @@ def main(args: argparse.Namespace) -> int:
     if args.write is not None:
         return _write(args)
     run = _boot(args)
+    result = run.results[answer.CHECK]
+    if (fault := answer.ledger_fault(run)) and result.verdict is Verdict.PASS:
+        result = replace(result, verdict=Verdict.FAIL, reason=fault)
     if args.json:
-        result = run.results[answer.CHECK]
         terminal.print_json({"emulated": run.emulated, "verdict": result.verdict.value,
                              "reason": result.reason, **asdict(answer.read(run))})
     else:
@@ -82,4 +85,4 @@ def main(args: argparse.Namespace) -> int:
                    virtual.missing_pmu(run)] if run.status else []
         terminal.draw([machine.identity(run), *measure.sections(run)[1:], *trouble,
                        Section("", verdict.caveats(run))])
-    return run.status
+    return EXIT_FAILED if result.not_ok else run.status

@@ -4,12 +4,13 @@ from typing import Literal, NamedTuple
 
 from ..log.histogram import bin_range, quantile
 from ..log.model import Record, Run, Verdict
-from . import rules
+from ..measure.answer import printed
+from . import measured, rules
 
 UNIFORM = "uniform"
 PLACE_KEYS = ("check", "cpus", "name", "core_type")
 # Boot options that have a key of their own, or no bearing on the results.
-RECORDED = ("host.", "platform=", "effort=", "end=")
+RECORDED = ("host.", "platform=", "effort=", "end=", "measure.")
 
 Topic = Literal["identity", "unit", "verdict", "finding", "measurement"]
 TOPICS: dict[str, Topic] = {
@@ -51,6 +52,8 @@ def _value(record: Record, key: str, rule: rules.Rule) -> Value | None:
     part, whole = record.number(key), record.number(rule.per)
     if part is None or not whole:
         return None
+    if rule.method == "count":
+        return Value(printed(part / whole), rule, part / whole)
     return Value(f"{100 * part / whole:.3g}% of {rule.per}", rule, part / whole)
 
 
@@ -98,7 +101,7 @@ def profile(run: Run, everything: bool) -> dict[Key, Value]:
     unjudged = set(run.results) - {key.subject for key in values}
     types = core_types(run)
     weights: dict[Key, int] = {}
-    for record in run.records:
+    for record in measured.comparable(run):
         if record.kind not in TOPICS or record.check in unjudged and record.kind != "finding":
             continue
         whole_machine = record.kind in ("meta", "board", "host")

@@ -7,9 +7,9 @@ from typing import Any, Literal
 from .. import knowledge
 
 # "aside" is never a difference and is hidden; "context" is never one and is shown.
-Method = Literal["exact", "rate", "distribution", "aside", "context"]
+Method = Literal["exact", "rate", "count", "distribution", "aside", "context"]
 LISTED_METHODS: tuple[Method, ...] = ("exact", "aside", "context")
-TOLERANT_METHODS: tuple[Method, ...] = ("rate", "distribution")
+TOLERANT_METHODS: tuple[Method, ...] = ("rate", "count", "distribution")
 OTHER_CPUS_SUFFIXES = ("_min", "_max")
 
 

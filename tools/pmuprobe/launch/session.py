@@ -21,6 +21,7 @@ from .request import BootRequest
 # With end=halt, QEMU outlives the log.
 SECONDS_AFTER_THE_LOG = 3
 MOST_QEMU_MESSAGES = 6
+TIMED_OUT = "timed out"
 PLATFORM_NAMES = {"kvm": "KVM", "tcg": "plain QEMU, which has no PMU",
                   "emulated": "the emulated PMU"}
 
@@ -34,9 +35,10 @@ class Boot:
 class BootFailed(UserError):
     """The boot gave no whole log. `run` is what there is of it, if anything."""
 
-    def __init__(self, message: str, run: Run | None) -> None:
+    def __init__(self, message: str, run: Run | None, timed_out: bool) -> None:
         super().__init__(message)
         self.run = run
+        self.timed_out = timed_out
 
 
 def _watch(process: "subprocess.Popen[bytes]", recorder: Recorder, timeout: float) -> str | None:
@@ -52,7 +54,7 @@ def _watch(process: "subprocess.Popen[bytes]", recorder: Recorder, timeout: floa
                 deadline = min(deadline, time.monotonic() + SECONDS_AFTER_THE_LOG)
         process.wait(max(deadline - time.monotonic(), 0))
     except (TimeoutError, subprocess.TimeoutExpired):
-        return f"timed out after {timeout:g} s: the guest hangs, or needs a longer --timeout"
+        return f"{TIMED_OUT} after {timeout:g} s: the guest hangs, or needs a longer --timeout"
     except KeyboardInterrupt:
         return "interrupted"
     return None
@@ -98,8 +100,11 @@ def _keep_log(request: BootRequest, recorder: Recorder) -> str:
     return file.name
 
 
-def boot(request: BootRequest, quiet: bool = False) -> Boot:
-    """Boots and returns a whole log, or raises UserError. Progress goes to standard error."""
+def boot(request: BootRequest, quiet: bool = False, will_retry: bool = False) -> Boot:
+    """Boots and returns a whole log, or raises UserError. Progress goes to standard error.
+
+    A caller that will retry after a timeout has no use for the log of this try.
+    """
     chosen = platforms.plan(request)
     progress = Progress(quiet)
     with ExitStack() as stack:
@@ -130,6 +135,7 @@ def boot(request: BootRequest, quiet: bool = False) -> Boot:
     else:
         cause = stopped or _why_qemu_ended(process.returncode, emulation)
     lines = [cause, *messages, *_circumstances(run, recorder, chosen)]
-    if run and run.planned is not None:
+    timed_out = cause.startswith(TIMED_OUT)
+    if run and run.planned is not None and not (timed_out and will_retry):
         lines.append(f"The log so far is in {_keep_log(request, recorder)}")
-    raise BootFailed("\n".join(lines), run)
+    raise BootFailed("\n".join(lines), run, timed_out)

@@ -21,5 +21,7 @@ def summarise(bins: dict[int, int]) -> dict[str, int]:
             **{name: quantile(bins, share) for name, share in QUANTILES.items()}}
 
 
-def bin_range(low: int) -> str:
-    return str(low) if low < 2 else f"{low:,}-{2 * low - 1:,}"
+def bin_range(low: int, largest: int | None = None) -> str:
+    """The values that a bin may hold, given the largest of all, if that is known."""
+    high = 2 * low - 1 if largest is None else min(2 * low - 1, largest)
+    return f"{low:,}" if high <= low else f"{low:,}-{high:,}"

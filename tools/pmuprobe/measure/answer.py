@@ -10,6 +10,7 @@ from .tables import Model
 CHECK = "measure"
 END_OF_SNIPPET = "(end of the snippet)"
 MOST_PLACES = 1000
+FAULTY_TERMS = ("lost", "duplicate", "spurious")
 
 
 @dataclass(frozen=True)
@@ -61,19 +62,31 @@ def _places(records: list[Record]) -> dict[Record, Place]:
             for (record, (offset, code)), text in zip(pieces.items(), texts)}
 
 
-def _per_pass(record: Record, key: str) -> float | None:
+def per_pass(record: Record, key: str) -> float | None:
     total, passes = record.number(key), record.number("passes")
     if total is None or not passes:
         return None
     return total / passes if total % passes else total // passes
 
 
+def printed(count: float | None) -> str:
+    return f"{count:.2f}".rstrip("0").rstrip(".") if isinstance(count, float) else str(count)
+
+
+def ledger_fault(run: Run) -> str:
+    """What is wrong with the PMIs of all the ledgers, if anything."""
+    totals = {term: sum(record.number(term) or 0 for record in run.data(CHECK))
+              for term in FAULTY_TERMS}
+    faults = [f"{total:,} {term}" for term, total in totals.items() if total]
+    return f"the PMIs are not as they should be: {', '.join(faults)}" if faults else ""
+
+
 def _count(record: Record, related: list[Record], places: dict[Record, Place]) -> Count:
     ledger = next((item for item in related if "period" in item), None)
     return Count(
         record.text("event"), record.text("cpus"), record.text("state"), record.text("counter"),
-        record.number("select"), _per_pass(record, "least"), _per_pass(record, "median"),
-        _per_pass(record, "most"),
+        record.number("select"), per_pass(record, "least"), per_pass(record, "median"),
+        per_pass(record, "most"),
         {key: ledger.number(key) or 0 for key in ledger.payload if key != "index"}
         if ledger else None,
         sorted((places[item] for item in related if item in places and "pmis" in item),

@@ -5,8 +5,11 @@ import re
 from dataclasses import replace
 
 from ..errors import UserError
+from ..launch import session
+from ..launch.progress import Progress
 from ..launch.request import BootRequest
 from ..launch.session import Boot
+from ..text import plural
 from ..view.machine import cpu_name
 from .answer import CHECK
 
@@ -15,6 +18,9 @@ LIMIT_MS = 20
 TIMEOUT = 20
 SAMPLED_EVENTS = 10_000_000
 FEWEST_PERIODS, MOST_PERIODS = 10, 300
+# Whether the emulator must step through a snippet shows only when it is tried.
+FIRST_TRY_TIMEOUT = 6
+STEPPED_EVENTS = 50_000
 
 AMD_GUEST_AND_HOST_ONLY = 3 << 40
 # REP or REPNE, any other prefixes, and a string instruction. A false match only costs time.
@@ -28,13 +34,36 @@ def shorten_defaults(args: argparse.Namespace) -> None:
         args.periods = min(max(SAMPLED_EVENTS // args.period, FEWEST_PERIODS), MOST_PERIODS)
 
 
-def adapted(request: BootRequest, smp: int) -> BootRequest:
+def _adapted(request: BootRequest, smp: int) -> BootRequest:
     """Only tracing, which is slow, makes a REP instruction count once."""
     code = bytes.fromhex("".join(request.option(f"measure.{key}") or ""
                                  for key in ("code", "data")))
     default_timeout = None if request.option("only") else TIMEOUT + smp // 2
     return replace(request, trace=bool(_REP_STRING.search(code)),
                    timeout=request.timeout or default_timeout)
+
+
+def _with_periods(request: BootRequest, periods: int) -> BootRequest:
+    others = [option for option in request.options if not option.startswith("measure.periods=")]
+    return replace(request, options=(*others, f"measure.periods={periods}"))
+
+
+def boot(request: BootRequest, smp: int, periods_chosen: bool) -> Boot:
+    """Where sampling is slow, samples less, unless the user said how much or for how long."""
+    period = int(request.option("measure.period") or 0)
+    may_shorten = period and not (periods_chosen or request.timeout or request.option("only"))
+    request = _adapted(request, smp)
+    if may_shorten:
+        try:
+            return session.boot(replace(request, timeout=FIRST_TRY_TIMEOUT + smp // 2), quiet=True,
+                                will_retry=True)
+        except session.BootFailed as failure:
+            if not failure.timed_out:
+                raise
+        periods = min(max(STEPPED_EVENTS // period, 1), MOST_PERIODS)
+        Progress(False).say(f"This is slow to emulate; sampling {plural(periods, 'period')} only.")
+        request = _with_periods(request, periods)
+    return session.boot(request, quiet=True)
 
 
 def refuse_unmodelled(boot: Boot, log: str | None) -> None:

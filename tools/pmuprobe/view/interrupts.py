@@ -41,9 +41,13 @@ def _worst(records: list[Record], key: str) -> int:
     return max(record.number(f"{key}_max") or record.number(key) or 0 for record in records)
 
 
+def _spread(records: list[Record]) -> str:
+    largest = _worst(records, "largest")
+    return f"median {bin_range(_worst(records, 'median'), largest)}, largest {largest:,}"
+
+
 def _spreads(run: Run) -> list[Block]:
-    return [f"{name} in {records[0].text('unit')}: median {bin_range(_worst(records, 'median'))}, "
-            f"largest {_worst(records, 'largest'):,}."
+    return [f"{name} in {records[0].text('unit')}: {_spread(records)}."
             for check, name in (("pmi_skid", "Skid"), ("pmi_latency", "Latency"))
             if (records := [item for item in run.select("histogram", check) if "median" in item])]
 

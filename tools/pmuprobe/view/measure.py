@@ -3,13 +3,12 @@ import re
 
 from ..log.model import Run
 from ..measure import answer, binutils
-from ..measure.answer import Answer, Count, Problem
+from ..measure.answer import FAULTY_TERMS, Answer, Count, Problem, printed
 from .document import Block, Cell, Section, Span, Table, table
 
 WITHOUT_FIGURES = {"absent": "this CPU has no such event", "refused": "this CPU refuses that code",
                    "misplaced": "that counter is missing, or cannot count it"}
 LEDGER_TERMS = ("expected", "delivered", "merged", "lost", "late", "duplicate", "spurious")
-FAULTY_TERMS = ("lost", "duplicate", "spurious")
 EXCEPTIONS = {
     "#UD": "an instruction that this CPU does not have", "#DE": "a division by 0, or its overflow",
     "#GP": "a privileged instruction (try --ring 0), a misaligned vector, or a wild address",
@@ -19,14 +18,10 @@ EXCEPTIONS = {
 PAGE = 0x1000
 
 
-def _number(value: float | None) -> str:
-    return f"{value:.2f}".rstrip("0") if isinstance(value, float) else str(value)
-
-
 def _spread(count: Count) -> str:
     if count.least is None or count.median is None or count.most in (None, count.least):
         return "none"
-    return f"median {_number(count.median)}, most {_number(count.most)}"
+    return f"median {printed(count.median)}, most {printed(count.most)}"
 
 
 def _core(run: Run, count: Count) -> list[str]:
@@ -40,7 +35,7 @@ def _counts(run: Run, found: Answer) -> list[Block]:
     hybrid = any(_core(run, count) for count in found.counts)
     rows: list[list[Cell]] = []
     for count in found.counts:
-        figures: list[Cell] = [Span(_number(count.least), "strong"), _spread(count), count.counter]
+        figures: list[Cell] = [Span(printed(count.least), "strong"), _spread(count), count.counter]
         if count.least is None:
             figures = ["-", Span(WITHOUT_FIGURES.get(count.state, count.state), "bad"), ""]
         rows.append([count.event, *figures, *([" ".join(_core(run, count))] if hybrid else [])])
@@ -98,6 +93,14 @@ def _wrong_table(run: Run, found: Answer) -> list[Block]:
                  f"this CPU ({answer.model(run)}): their codes may count something else.", "bad")]
 
 
+def _ledger_fault(run: Run) -> Section:
+    if not (fault := answer.ledger_fault(run)):
+        return Section("", [])
+    return Section(Span(fault[0].upper() + fault[1:], "bad"),
+                   ["This is one try. The check pmi_every_n retries, knows the errata, and names "
+                    "the cause."])
+
+
 def sections(run: Run) -> list[Section]:
     if not run.data(answer.CHECK):
         return []
@@ -107,4 +110,4 @@ def sections(run: Run) -> list[Section]:
     return [Section("Snippet", [found.source] if found.source else []),
             Section(title, counts and [*counts, *_wrong_table(run, found)]),
             *(_samples(run, count) for count in found.counts),
-            *map(_problem, found.problems)]
+            _ledger_fault(run), *map(_problem, found.problems)]
