@@ -23,7 +23,7 @@ def gate(tool):
 
 
 @pytest.mark.parametrize("expectations, status, words", [
-    ('platform = "kvm"', 0, "1 expectation met"),
+    ('platform = "kvm"', 0, "every expectation is met"),
     ('platform = "emulated"', 1, "platform is kvm"),
     ('must_run = ["pmi_*"]', 0, "PASS"),
     ('must_run = "ibs"', 1, "skipped, but must run"),

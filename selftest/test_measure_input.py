@@ -133,3 +133,9 @@ def test_under_kvm_the_table_is_the_hosts(tmp_path, monkeypatch):
         "model name\t: Xeon\nstepping\t: 7\n\nprocessor\t: 1\n")
     monkeypatch.setattr(tables.host, "ROOT", tmp_path)
     assert tables.host_model().table == "clx"
+
+
+def test_a_link_error_names_no_temporary_file(tool):
+    done = tool("measure", "-e", "cycles", "--asm", "mov x, %eax; .data; x: .long 1",
+                "--write", "question.cfg")
+    assert "name(%rip)" in done.stderr and "snippet.elf" not in done.stderr

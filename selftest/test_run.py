@@ -146,7 +146,7 @@ def test_ovmf_is_found_where_each_system_keeps_it(mock_host, tmp_path, files):
     ("--only pmi_evry_n", "did you mean pmi_every_n"), ("--only pmi_*,none", "'none'"),
     ("--set period", "--set period"), ("--set period=1 --set period=2", "twice"),
     ("--set platform=kvm", "--platform"), ("--set serial=off", "COM1"),
-    ("--smp 2 --set smp=4", "--set smp=4"), ("-o -", "-o needs a name"),
+    ("--smp 2 --set smp=4", "--set smp=4"), ("-o -", "-o needs the name"),
     ("--cpu zen9", "zen9"), ("--cpu Haswell-noTSX", "--platform"), ("--fault none", "none"),
     ("--platform tcg --noise 1", "--noise"), ("--cpu zen2 --firmware uefi", "--firmware uefi"),
     ("--platform tcg --firmware uefi", "OVMF"), ("-o no/folder.log", "no/folder.log")])

@@ -11,7 +11,7 @@ from .errors import UserError
 from .launch.progress import Progress
 from .launch.recorder import Recorder
 from .log.extract import HEADER
-from .outputs import refuse_to_overwrite
+from .outputs import check_output, write, writing
 from .text import MIB, SIZE_LIMIT, abridged, clean
 
 POLL_SECONDS = 0.2
@@ -31,7 +31,7 @@ def _choose_log(source: Path, names: list[str], wanted: str | None) -> str:
 def from_stick(source: Path, wanted: str | None, output: Path, progress: Progress) -> None:
     if source.is_dir():
         name = _choose_log(source, os.listdir(source), wanted)
-        refuse_to_overwrite("-o", str(output), [str(source / name)])
+        check_output("-o", str(output), [str(source / name)])
         with (source / name).open("rb") as file:
             data = file.read(SIZE_LIMIT + 1)
     else:
@@ -42,7 +42,7 @@ def from_stick(source: Path, wanted: str | None, output: Path, progress: Progres
     if not data:
         raise UserError(f"{name} on {source} is empty: the stick is full, or the machine stopped "
                         "while starting its CPUs, which the menu's safe entry avoids")
-    output.write_bytes(data)
+    write(output, data)
     progress.say(f"Saved {name} as {output}.")
 
 
@@ -79,7 +79,7 @@ def from_serial(device: Path, baud: int, timeout: float | None, output: Path,
     except (serial.SerialException, ValueError) as error:
         raise UserError(f"cannot use {device} as a serial port: {error}") from error
     # An older log there is kept until this one begins.
-    with port, output.open("a") as file:
+    with port, writing(output), output.open("a") as file:
         def keep(line: str) -> None:
             if line == HEADER:
                 file.truncate(0)

@@ -15,6 +15,8 @@ _CONTROLS = bytes(set(range(ord(" "))) - set(b"\t\n\r\x1b")) + b"\x7f"
 
 def read_text(name: str, limit: int = SIZE_LIMIT) -> str:
     """The cleaned text of a file, or of standard input for `-`."""
+    if name == STANDARD_INPUT and (not sys.stdin or sys.stdin.buffer.closed):
+        raise UserError("standard input is closed, or `-` is given more than once")
     try:
         with sys.stdin.buffer if name == STANDARD_INPUT else open(name, "rb") as file:
             data = file.read(limit + 1)

@@ -5,7 +5,7 @@ from .. import capture
 from ..errors import UserError
 from ..launch.progress import Progress
 from ..log.parser import load
-from ..outputs import refuse_to_overwrite
+from ..outputs import check_output
 from ..view import terminal
 from ..view.summary import summary
 
@@ -36,7 +36,7 @@ def _check_flags(args: argparse.Namespace, serial: bool) -> None:
         raise UserError(f"--baud {args.baud}: expected a rate such as {DEFAULT_BAUD}")
     if args.timeout is not None and not 0 < args.timeout <= LONGEST_TIMEOUT:
         raise UserError(f"--timeout {args.timeout:g}: expected seconds, above 0 and up to 30 days")
-    refuse_to_overwrite("-o", args.output, [args.source])
+    check_output("-o", args.output, [args.source])
     output = Path(args.output)
     if output.exists() and not output.is_file():
         raise UserError(f"-o {output}: this is a device or a folder; name a file for the log")

@@ -7,7 +7,7 @@ from ..gate.expectations import Expectations
 from ..gate.judge import Case, judge, status
 from ..log.model import Run
 from ..log.parser import load
-from ..outputs import refuse_to_overwrite
+from ..outputs import check_output, write
 from ..view import gate, terminal
 from ..view.document import Section
 
@@ -39,31 +39,32 @@ def _accept(run: Run, earlier: Expectations, path: Path) -> str:
     kept = ""
     if path.exists() and path.read_bytes() != text.encode():
         backup = path.with_name(f"{path.name}.bak")
-        backup.write_bytes(path.read_bytes())
+        write(backup, path.read_bytes())
         kept = f"; the earlier one is now {backup}"
-    path.write_text(text)
+    write(path, text.encode())
     return f"Wrote {path}{kept}."
 
 
 def main(args: argparse.Namespace) -> int:
-    if args.accept and not args.expect:
+    if args.accept and args.expect is None:
         raise UserError("--accept needs --expect FILE, the file to write")
-    refuse_to_overwrite("--expect", args.expect, [args.log])
-    refuse_to_overwrite("--junit", args.junit, [args.log, args.expect])
+    if args.accept:
+        check_output("--expect", args.expect, [args.log])
+    check_output("--junit", args.junit, [args.log, args.expect])
     try:
         run = load(args.log)
         expected = _expectations(args.expect, args.accept)
     except UserError as error:
         # A CI page with no test report, or with an old one, would hide this.
         if args.junit is not None:
-            Path(args.junit).write_bytes(
-                junit.render(None, [Case("log", "readable input", "invalid", str(error))]))
+            write(args.junit,
+                  junit.render(None, [Case("log", "readable input", "invalid", str(error))]))
         raise
 
     cases = judge(run, Expectations() if args.accept else expected, args.strict)
     if args.junit is not None:
-        Path(args.junit).write_bytes(junit.render(run, cases))
-    sections = gate.sections(run, cases)
+        write(args.junit, junit.render(run, cases))
+    sections = gate.sections(run, cases, args.expect is not None and not args.accept)
     if args.accept:
         sections.append(Section("", [
             _accept(run, expected, Path(args.expect)) if status(cases) == EXIT_PASSED else

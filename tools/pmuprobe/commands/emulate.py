@@ -12,6 +12,10 @@ from .. import emulator
 from ..emulator.elf import read_elf
 from ..errors import EXIT_FAILED, EXIT_PASSED, UserError
 from ..launch import qemu
+from ..launch.request import seconds, seed
+from ..log.extract import HEADER
+from ..log.parser import parse
+from ..text import clean
 
 HELP = "boot any multiboot kernel on the emulated PMU"
 TAKES_QEMU_ARGS = True
@@ -28,28 +32,39 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--smp", metavar="N", type=int, default=1, help="number of CPUs")
     parser.add_argument("--fault", metavar="NAME", action="append", default=[],
                         help="inject a fault; may be repeated")
-    parser.add_argument("--noise", metavar="SEED", type=int,
+    parser.add_argument("--noise", metavar="SEED", type=seed,
                         help="add the skid and harmless traits of real hardware")
     parser.add_argument("--append", metavar="TEXT", default="", help="the kernel's command line")
     parser.add_argument("--qemu", metavar="PATH", help="the QEMU to use")
-    parser.add_argument("--timeout", metavar="SECONDS", type=float,
+    parser.add_argument("--timeout", metavar="SECONDS", type=seconds,
                         help="give up after this long (default: never)")
 
 
 def _is_pmuprobe(kernel: Path) -> bool:
     """Its log must say that it is emulated, whatever the file is called."""
-    return kernel.is_file() and b"pmuprobe" in read_elf(kernel).data
+    data = read_elf(kernel).data if kernel.is_file() else b""
+    return b"pmuprobe" in data and HEADER.encode() in data
 
 
-def _emulate(args: Namespace, workdir: Path) -> emulator.Outcome:
+def _own_options(append: str) -> tuple[str, ...]:
+    """pmuprobe would halt at its end, which is an error here."""
+    keys = [option.partition("=")[0].lower() for option in append.split()]
+    if "platform" in keys:
+        raise UserError("--append platform=...: an emulated run is always labelled as that")
+    return () if "end" in keys else ("end=exit",)
+
+
+def _emulate(args: Namespace, workdir: Path, log: bytearray | None) -> emulator.Outcome:
+    """`log` is given for pmuprobe's own kernel, and receives its output."""
+    own = log is not None
+    options = (*filter(None, [args.append]), *(_own_options(args.append) if own else ()))
     request = emulator.Request(args.kernel, args.cpu, args.smp, tuple(args.fault), args.noise,
-                               (args.append,) if args.append else (),
-                               labelled=_is_pmuprobe(args.kernel))
+                               options, labelled=own)
     command = [qemu.find_program(args.qemu), *emulator.prepare(request, workdir), *args.qemu_args]
     with qemu.running(command, subprocess.PIPE) as process:
         assert process.stdout
         # Through a pipe, since QEMU would leave our own standard output non-blocking.
-        copier = Thread(target=_copy_output, args=(process.stdout.fileno(),), daemon=True)
+        copier = Thread(target=_copy_output, args=(process.stdout.fileno(), log), daemon=True)
         copier.start()
         copier.join(args.timeout)
         if copier.is_alive():
@@ -62,19 +77,24 @@ def _emulate(args: Namespace, workdir: Path) -> emulator.Outcome:
     return outcome
 
 
-def _copy_output(descriptor: int) -> None:
+def _copy_output(descriptor: int, log: bytearray | None) -> None:
     with suppress(OSError):
         while chunk := os.read(descriptor, qemu.READ_SIZE):
+            if log is not None:
+                log += chunk
             sys.stdout.buffer.write(chunk)
             sys.stdout.buffer.flush()
 
 
 def main(args: Namespace) -> int:
+    log = bytearray() if _is_pmuprobe(args.kernel) else None
     with TemporaryDirectory(prefix="pmuprobe-") as workdir:
-        outcome = _emulate(args, Path(workdir))
+        outcome = _emulate(args, Path(workdir), log)
     note = f"pmuprobe: emulated {args.cpu}, which says nothing about the real CPU"
     if outcome.unmodelled:
         note += "; these events are not modelled and counted nothing: "
         note += ", ".join(f"r{code:x}" for code in outcome.unmodelled)
     print(note, file=sys.stderr)
+    if log is not None:
+        return parse(clean(bytes(log)), str(args.kernel)).status
     return EXIT_FAILED if outcome.status else EXIT_PASSED

@@ -9,7 +9,7 @@ from ..launch.progress import Progress
 from ..log.model import Run, Verdict
 from ..measure import answer, emulated, medium, question
 from ..measure.tables import Model, host_model
-from ..outputs import refuse_to_overwrite
+from ..outputs import check_output
 from ..view import findings, machine, measure, results, terminal, verdict, virtual
 from ..view.document import Section
 
@@ -70,7 +70,7 @@ def _boot(args: argparse.Namespace) -> Run:
 
 def main(args: argparse.Namespace) -> int:
     for flag, output in (("-o", args.output), ("--write", args.write)):
-        refuse_to_overwrite(flag, output, [args.file, args.cpu])
+        check_output(flag, output, [args.file, args.cpu])
     if args.write is not None:
         return _write(args)
     run = _boot(args)

@@ -1,8 +1,7 @@
 import argparse
-from pathlib import Path
 
 from ..log.parser import MOST_LOGS, load_each
-from ..outputs import refuse_to_overwrite
+from ..outputs import check_output, write
 from ..text import plural, printable
 
 HELP = "write one HTML file about one log or many, to attach to a bug"
@@ -18,9 +17,9 @@ def main(args: argparse.Namespace) -> int:
     # Imported late: matplotlib takes a second, which `pmuprobe --help` should not.
     from ..report.page import render
 
-    refuse_to_overwrite("-o", args.output, args.logs)
+    check_output("-o", args.output, args.logs)
     runs = list(load_each(args.logs, whole=False))
-    Path(args.output).write_text(render(runs), encoding="utf-8")
+    write(args.output, render(runs).encode())
     passed = sum(run.status == 0 for run in runs)
     print(printable(f"Wrote {args.output}: {passed:,} of {plural(len(runs), 'run')} passed."))
     return max(run.status for run in runs)

@@ -1,4 +1,6 @@
 """The records of `measure`, put in terms that hold from one log to another."""
+from urllib.parse import unquote_plus
+
 from ..log.model import Record, Run
 from ..measure.answer import CHECK, per_pass, printed
 
@@ -21,6 +23,8 @@ def comparable(run: Run) -> list[Record]:
         fields = dict(record.fields)
         if "index" in fields:
             fields["event"] = events.get(fields.pop("index"), "")
+        if "source" in fields:
+            fields["source"] = unquote_plus(fields["source"])
         count = per_pass(record, "least")
         if count is not None and (record.number("select") or 0) & ~MODE_BITS not in exact:
             del fields["least"]

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from .. import catalog
 from ..errors import UserError, did_you_mean
-from ..outputs import refuse_to_overwrite
+from ..outputs import check_output
 
 MAX_CPUS = 1024
 MAX_SEED = (1 << 64) - 1
@@ -47,6 +47,9 @@ def _whole_number(least: int, most: int) -> Callable[[str], int]:
     return convert
 
 
+seed = _whole_number(0, MAX_SEED)
+
+
 def seconds(text: str) -> float:
     if not 0 < float(text) <= MAX_TIMEOUT:
         raise argparse.ArgumentTypeError(f"{text!r} is not above 0 and at most {MAX_TIMEOUT}")
@@ -68,7 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a boot option, such as period=50000 or effort=quick")
     add("--fault", metavar="NAME", action="append", default=[],
         help="inject one of `list faults` into the emulated PMU")
-    add("--noise", metavar="SEED", type=_whole_number(0, MAX_SEED),
+    add("--noise", metavar="SEED", type=seed,
         help="give the emulated PMU the skid and jitter of a healthy real one")
     add("-o", "--output", metavar="LOG", help="save the log")
     add("--qemu", metavar="PATH", help="the QEMU to use")
@@ -105,11 +108,12 @@ def _only_option(arguments: list[str]) -> str:
 
 def from_arguments(args: argparse.Namespace) -> BootRequest:
     settings = [*args.set, *([_only_option(args.only)] if args.only else [])]
+    if args.only and any(setting.startswith("only=") for setting in args.set):
+        raise UserError("--only and --set only=... say the same thing: give one of them")
     _check_settings(settings)
-    for flag, value in (("--cpu", args.cpu), ("-o", args.output)):
-        if value in ("", "-"):
-            raise UserError(f"{flag} needs a name, not {value!r}")
-    refuse_to_overwrite("-o", args.output, [args.cpu, args.qemu])
+    if args.cpu in ("", "-"):
+        raise UserError(f"--cpu needs a name, not {args.cpu!r}")
+    check_output("-o", args.output, [args.cpu, args.qemu])
     return BootRequest(args.platform, args.cpu, args.smp, args.firmware, tuple(settings),
                        tuple(args.fault), args.noise, args.output, args.qemu, args.timeout,
                        tuple(args.qemu_args))

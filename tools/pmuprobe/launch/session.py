@@ -11,6 +11,7 @@ from .. import emulator
 from ..errors import UserError
 from ..log.model import Run
 from ..log.parser import parse
+from ..outputs import writing
 from ..text import MIB, SIZE_LIMIT, clean, plural
 from . import host, platforms, qemu
 from .platforms import Plan
@@ -110,6 +111,7 @@ def boot(request: BootRequest, quiet: bool = False, will_retry: bool = False) ->
     with ExitStack() as stack:
         workdir = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pmuprobe-")))
         command = platforms.command(request, chosen, workdir)
+        stack.enter_context(writing(request.log))
         # Emptied now, so that an older run's log is never taken for this one's.
         file = stack.enter_context(open(request.log, "w")) if request.log else None
         recorder = Recorder(file, progress.on_line)

@@ -80,7 +80,7 @@ def _messages(lines: list[str]) -> list[str]:
     """Without the names of temporary files."""
     lines = [re.sub(r"^(ld: )?(\S*snippet\.o: ?)?", "", line).replace("{standard input}:", "line ")
              for line in lines if line and not line.endswith(":")
-             and "against undefined symbol" not in line]
+             and "against undefined symbol" not in line and "RWX permissions" not in line]
     hint = [RELATIVE_HINT] if any("relocation truncated" in line for line in lines) else []
     return [*list(dict.fromkeys(lines))[:MOST_MESSAGES], *hint]
 

@@ -10,12 +10,14 @@ WITHOUT_FIGURES = {"absent": "this CPU has no such event", "refused": "this CPU 
                    "misplaced": "that counter is missing, or cannot count it"}
 LEDGER_TERMS = ("expected", "delivered", "merged", "lost", "late", "duplicate", "spurious")
 EXCEPTIONS = {
-    "#UD": "an instruction that this CPU does not have", "#DE": "a division by 0, or its overflow",
+    "#UD": "an instruction that this CPU does not have, or a system call",
+    "#DE": "a division by 0, or its overflow",
     "#GP": "a privileged instruction (try --ring 0), a misaligned vector, or a wild address",
     "#PF": "no memory there; a buffer is at scratch(%rip)", "#BP": "a breakpoint, just before this",
     "#DF": "a fault with no stack to take it on",
 }
 PAGE = 0x1000
+EMULATED_UD = "; the built-in emulated CPUs have no AVX, but a dump given to --cpu may"
 
 
 def _spread(count: Count) -> str:
@@ -74,12 +76,14 @@ def _cause(what: str) -> str:
     return EXCEPTIONS.get(what[:3], "")
 
 
-def _problem(problem: Problem) -> Section:
+def _problem(run: Run, problem: Problem) -> Section:
     endless = problem.kind == "timeout"
     rows = [["What", problem.what]]
     if problem.place:
         rows.append(["Where", f"offset {problem.place.offset:#x}: {problem.place.instruction}"])
     if cause := "an endless loop; if not, raise --limit" if endless else _cause(problem.what):
+        if run.emulated and problem.what.startswith("#UD"):
+            cause += EMULATED_UD
         rows.append(["Likely", cause])
     return Section(Span("The snippet never ends" if endless else "The snippet faults", "bad"),
                    [Table(rows)])
@@ -110,4 +114,4 @@ def sections(run: Run) -> list[Section]:
     return [Section("Snippet", [found.source] if found.source else []),
             Section(title, counts and [*counts, *_wrong_table(run, found)]),
             *(_samples(run, count) for count in found.counts),
-            _ledger_fault(run), *map(_problem, found.problems)]
+            _ledger_fault(run), *(_problem(run, problem) for problem in found.problems)]
