@@ -11,7 +11,7 @@ VERSION_FLAGS := -DPMUPROBE_VERSION='"$(VERSION)"' -DPMUPROBE_COMMIT='"$(COMMIT)
 # No red zone, as interrupts share the stack. No vector registers, as handlers do not save them.
 KERNEL_FLAGS := -std=gnu11 -I. -ffreestanding -fpie -march=x86-64 -mno-red-zone \
 	-mgeneral-regs-only -fno-stack-protector -fcf-protection=none -fno-strict-aliasing
-KERNEL_BUILD_FLAGS := -O2 -g -ffile-prefix-map=$(CURDIR)=. -fno-asynchronous-unwind-tables \
+KERNEL_BUILD_FLAGS := -O2 -g -ffile-prefix-map="$$PWD"=. -fno-asynchronous-unwind-tables \
 	-fno-stack-clash-protection -Wa,--noexecstack -MMD -MP
 KERNEL_LINK_FLAGS := -pie --no-dynamic-linker -z text -z max-page-size=4096 --build-id=none
 

@@ -82,3 +82,13 @@ def test_deps_installs_only_what_is_missing_through_sudo(tmp_path):
     output = deps(tmp_path, apt_get=":", id="echo 1000", sudo='echo "sudo $*"',
                   dpkg_query='[ "$4" = ovmf ] || echo installed')
     assert re.search("^sudo .*apt-get install .*recommends ovmf$", output, re.M)
+
+
+def test_the_checkouts_path_may_have_spaces_and_stays_out_of_the_kernel(tmp_path):
+    checkout = tmp_path / "it's a, checkout"
+    checkout.mkdir()
+    for name in ("Makefile", "VERSION", "mk", "lib", "tools"):
+        (checkout / name).symlink_to(ROOT / name)
+    done = run("make", "build/kernel/lib/crc32.c.o", cwd=checkout)
+    assert done.returncode == 0, done.stderr
+    assert b"checkout" not in (checkout / "build/kernel/lib/crc32.c.o").read_bytes()
