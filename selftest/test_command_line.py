@@ -34,6 +34,11 @@ def test_standard_input_is_read_once(pmuprobe, command):
     assert done.returncode == 2 and "more than once" in done.stderr
 
 
+def test_a_closed_standard_output_is_named(pmuprobe):
+    done = pmuprobe("list", "cpus", preexec_fn=lambda: os.close(1))
+    assert done.returncode == 2 and "standard output is closed" in done.stderr
+
+
 @pytest.mark.parametrize("flag, value", [
     ("--timeout", "nan"), ("--timeout", "inf"), ("--timeout", "-1"), ("--noise", "-1"),
     ("--noise", 1 << 64), ("--append", "platform=kvm")])

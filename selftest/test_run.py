@@ -126,6 +126,14 @@ def test_the_hosts_facts_reach_the_log_and_the_advice(tool, mock_host, tmp_path)
         assert part in flat(done.stdout)
 
 
+@pytest.mark.parametrize("flags, warned", [("", True), (INTEL, False)])
+def test_kvm_without_the_hardware_is_tried_with_a_warning(tool, qemu, mock_host, boot_options,
+                                                          flags, warned):
+    mock_host(flags)
+    done = tool("run", "--platform", "kvm", "--qemu", qemu())
+    assert done.returncode == 0 and ("has no vmx or svm" in done.stderr) == warned
+
+
 def test_a_broken_kvm_is_an_error_and_never_an_emulated_run(tool, qemu, mock_host, boot_options):
     mock_host(INTEL)
     done = tool("run", "--qemu", qemu("", "echo 'failed to initialize kvm' >&2; exit 1"))

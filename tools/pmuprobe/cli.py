@@ -57,6 +57,8 @@ def main(argv: list[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    if not sys.stdout:
+        return fail("standard output is closed; redirect it to /dev/null instead")
     try:
         args = parse_arguments(argv)
         status: int = args.main(args)

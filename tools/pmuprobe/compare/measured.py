@@ -1,4 +1,5 @@
 """The records of `measure`, put in terms that hold from one log to another."""
+from collections.abc import Sequence
 from urllib.parse import unquote_plus
 
 from ..log.model import Record, Run
@@ -12,9 +13,11 @@ EXACT_ELSEWHERE = (0xC0,)
 MODE_BITS = 0x530000
 
 
-def comparable(run: Run) -> list[Record]:
+def comparable(run: Run) -> Sequence[Record]:
     """The run's records. Those of `measure` name their event in place of its index, and where that
     event need not repeat exactly, `least` gives way to `about`, its count for one pass."""
+    if CHECK not in run.results:
+        return run.records
     own = run.data(CHECK)
     events = {record.text("index"): record.text("event") for record in own if "event" in record}
     exact = EXACT_EVENTS.get(run.first("cpu").text("vendor"), EXACT_ELSEWHERE)

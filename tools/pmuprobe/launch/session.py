@@ -93,6 +93,17 @@ def _circumstances(run: Run | None, recorder: Recorder, chosen: Plan) -> list[st
     return lines
 
 
+def _announce(chosen: Plan, progress: Progress) -> None:
+    name = PLATFORM_NAMES[chosen.platform]
+    if chosen.why:
+        progress.say(f"Using {name}: {chosen.why}.")
+    progress.say(f"Booting {plural(chosen.smp, 'CPU')} ({chosen.cpu}) on {name}.")
+    # A /dev/kvm that works in software may accept the guest, and then never get it started.
+    if chosen.platform == "kvm" and not host.inspect().virtualisation:
+        progress.say("This host has no vmx or svm, so the boot may last until the timeout of "
+                     f"{chosen.timeout:g} s.")
+
+
 def _keep_log(request: BootRequest, recorder: Recorder) -> str:
     if request.log:
         return request.log
@@ -115,10 +126,7 @@ def boot(request: BootRequest, quiet: bool = False, will_retry: bool = False) ->
         # Emptied now, so that an older run's log is never taken for this one's.
         file = stack.enter_context(open(request.log, "w")) if request.log else None
         recorder = Recorder(file, progress.on_line)
-        if chosen.why:
-            progress.say(f"Using {PLATFORM_NAMES[chosen.platform]}: {chosen.why}.")
-        progress.say(f"Booting {plural(chosen.smp, 'CPU')} ({chosen.cpu}) on "
-                     f"{PLATFORM_NAMES[chosen.platform]}.")
+        _announce(chosen, progress)
         errors = stack.enter_context(open(workdir / "qemu-errors", "wb"))
         with qemu.running(command, subprocess.PIPE, errors) as process:
             stopped = _watch(process, recorder, chosen.timeout)
