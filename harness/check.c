@@ -9,15 +9,6 @@
 #define MAX_FAILURES_SHOWN 8
 #define MEETING_TIMEOUT_US 20000000
 
-/* Formats a function's variable arguments into an array. */
-#define FORMAT_ARGUMENTS(buffer, pattern) \
-	do { \
-		va_list arguments; \
-		va_start(arguments, pattern); \
-		vformat(buffer, sizeof(buffer), pattern, arguments); \
-		va_end(arguments); \
-	} while (0)
-
 void check_begin(struct check *check, const struct declaration *declaration)
 {
 	check->declaration = declaration;

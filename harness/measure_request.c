@@ -10,7 +10,6 @@
 #include "pmu/snippet.h"
 
 #define FAMILY		"measure."
-#define LONGEST_PERIOD	2000000000
 #define MOST_LIMIT_MS	10000
 #define MOST_SCRATCH	(512 * MIB)
 #define MOST_DATA	(8 * KIB)
@@ -131,35 +130,30 @@ static bool parse_ring(const char *text)
 	return strcmp(text, "0") == 0 || strcmp(text, "3") == 0;
 }
 
-static bool parse_within(const char *text, uint64_t least, uint64_t most, uint64_t *number)
-{
-	return parse_number(text, number) && least <= *number && *number <= most;
-}
-
 static bool parse_sampling_period(const char *text)
 {
-	return parse_within(text, MIN_RELOAD_DISTANCE, LONGEST_PERIOD, &request.period) &&
+	return parse_number_within(text, MIN_RELOAD_DISTANCE, MAX_PERIOD, &request.period) &&
 	       request.event_count <= MAX_SAMPLED_EVENTS;
 }
 
 static bool parse_periods(const char *text)
 {
-	return parse_within(text, 1, MAX_SAMPLED_PERIODS, &request.periods);
+	return parse_number_within(text, 1, MAX_SAMPLED_PERIODS, &request.periods);
 }
 
 static bool parse_repeats(const char *text)
 {
-	return parse_within(text, 1, MAX_REPEATS, &request.repeats);
+	return parse_number_within(text, 1, MAX_REPEATS, &request.repeats);
 }
 
 static bool parse_limit(const char *text)
 {
-	return parse_within(text, 1, MOST_LIMIT_MS, &request.limit_ms);
+	return parse_number_within(text, 1, MOST_LIMIT_MS, &request.limit_ms);
 }
 
 static bool parse_scratch(const char *text)
 {
-	return parse_within(text, 1, MOST_SCRATCH, &request.scratch_bytes);
+	return parse_number_within(text, 1, MOST_SCRATCH, &request.scratch_bytes);
 }
 
 static bool keep_source(const char *text)

@@ -5,7 +5,6 @@
 #include "lib/settings.h"
 
 #define MIN_PERIOD	 128
-#define MAX_PERIOD	 2000000000
 #define FIRST_UART_PORT	 0x100 /* below are the chipset's own devices */
 #define LAST_UART_PORT	 0xfff8
 #define MAX_KEY_LENGTH	 48
@@ -63,21 +62,11 @@ static bool choose(char *value, const char *const *names, unsigned *choice)
 	return false;
 }
 
-static bool number_within(const char *text, uint64_t least, uint64_t most, uint64_t *result)
-{
-	uint64_t number;
-
-	if (!parse_number(text, &number) || number < least || number > most)
-		return false;
-	*result = number;
-	return true;
-}
-
 #define PARSER(name) static bool name(const char *key __attribute__((unused)), char *value)
 
 PARSER(parse_period)
 {
-	return number_within(value, MIN_PERIOD, MAX_PERIOD, &current.period);
+	return parse_number_within(value, MIN_PERIOD, MAX_PERIOD, &current.period);
 }
 
 PARSER(parse_only)
@@ -92,7 +81,7 @@ PARSER(parse_smp)
 {
 	uint64_t count;
 
-	if (!number_within(value, 1, UINT32_MAX, &count))
+	if (!parse_number_within(value, 1, UINT32_MAX, &count))
 		return false;
 	current.smp = (unsigned)count;
 	return true;
@@ -106,7 +95,7 @@ PARSER(parse_serial)
 	if (choose(value, serial_names, &choice))
 		port = serial_values[choice];
 	else if (!starts_with(value, "0x") ||
-		 !number_within(value, FIRST_UART_PORT, LAST_UART_PORT, &port))
+		 !parse_number_within(value, FIRST_UART_PORT, LAST_UART_PORT, &port))
 		return false;
 	current.serial = (unsigned)port;
 	return true;

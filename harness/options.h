@@ -5,6 +5,7 @@
 
 #define OPTIONS_MAX_BYTES (64 * KIB)
 #define MAX_HOST_LABELS	  32
+#define MAX_PERIOD	  2000000000
 
 enum effort {
 	EFFORT_QUICK,

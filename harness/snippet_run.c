@@ -28,11 +28,8 @@ const char *snippet_place(char text[PLACE_SIZE], uint64_t offset)
 void measure_refuse(struct check *check, const char *reason, ...)
 {
 	char text[sizeof(check->reason)];
-	va_list arguments;
 
-	va_start(arguments, reason);
-	vformat(text, sizeof(text), reason, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(text, reason);
 	check_conclude(check, VERDICT_ERROR, text);
 }
 

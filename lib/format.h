@@ -13,3 +13,12 @@
 
 size_t format(char *buffer, size_t size, const char *pattern, ...) PRINTF_LIKE(3, 4);
 size_t vformat(char *buffer, size_t size, const char *pattern, va_list arguments) PRINTF_LIKE(3, 0);
+
+/* Formats a function's variable arguments into an array. */
+#define FORMAT_ARGUMENTS(buffer, pattern) \
+	do { \
+		va_list arguments; \
+		va_start(arguments, pattern); \
+		vformat(buffer, sizeof(buffer), pattern, arguments); \
+		va_end(arguments); \
+	} while (0)

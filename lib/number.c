@@ -29,3 +29,13 @@ bool parse_number(const char *text, uint64_t *value)
 	*value = sum;
 	return true;
 }
+
+bool parse_number_within(const char *text, uint64_t least, uint64_t most, uint64_t *result)
+{
+	uint64_t number;
+
+	if (!parse_number(text, &number) || number < least || number > most)
+		return false;
+	*result = number;
+	return true;
+}

@@ -7,3 +7,6 @@ unsigned digit_value(char digit);
 
 /* Reads a whole string as decimal or 0xHEX. False for anything else, and on overflow. */
 bool parse_number(const char *text, uint64_t *value);
+
+/* The same, and false outside the range too. */
+bool parse_number_within(const char *text, uint64_t least, uint64_t most, uint64_t *result);

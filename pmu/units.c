@@ -34,12 +34,8 @@ const char *unit_state_name(enum unit_state state)
 
 void unit_conclude(struct unit *unit, enum unit_state state, const char *reason, ...)
 {
-	va_list arguments;
-
 	unit->state = state;
-	va_start(arguments, reason);
-	vformat(unit->reason, sizeof(unit->reason), reason, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(unit->reason, reason);
 }
 
 bool unit_faulted(struct unit *unit)

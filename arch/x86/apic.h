@@ -15,7 +15,6 @@
 #define APIC_SVR	   0x0f0
 #define APIC_ISR	   0x100
 #define APIC_IRR	   0x200
-#define APIC_ESR	   0x280
 #define APIC_LVT_CMCI	   0x2f0
 #define APIC_ICR	   0x300
 #define APIC_ICR_HIGH	   0x310
@@ -29,23 +28,19 @@
 #define APIC_TIMER_CURRENT 0x390
 #define APIC_TIMER_DIVIDE  0x3e0
 /* AMD's extended space. */
-#define APIC_EXT_FEATURE 0x400
-#define APIC_EXT_CONTROL 0x410
-#define APIC_EXT_LVT(n)	 (0x500 + 0x10 * (n))
+#define APIC_EXT_LVT(n) (0x500 + 0x10 * (n))
 
 /* The ISR or IRR word that holds a vector, as bit vector % 32. */
 #define APIC_VECTOR_WORD(base, vector) ((base) + 0x10 * ((vector) / 32))
 #define X2APIC_MSR(reg)		       (0x800 + ((reg) >> 4))
 
-#define APIC_BASE_X2APIC       BIT(10)
-#define APIC_BASE_ENABLE       BIT(11)
-#define APIC_VERSION_EXT_SPACE BIT(31)
-#define APIC_SVR_ENABLE	       BIT(8)
+#define APIC_BASE_X2APIC BIT(10)
+#define APIC_BASE_ENABLE BIT(11)
+#define APIC_SVR_ENABLE	 BIT(8)
 
 #define LVT_VECTOR	   0xff
 #define LVT_MODE	   0x700
 #define LVT_FIXED	   0x000
-#define LVT_SMI		   0x200
 #define LVT_NMI		   0x400
 #define LVT_PENDING	   BIT(12) /* delivery status, read-only */
 #define LVT_MASKED	   BIT(16)

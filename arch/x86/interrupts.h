@@ -4,7 +4,6 @@
 #include "arch/x86/cpu.h"
 #include "lib/types.h"
 
-#define VECTOR_DE	  0
 #define VECTOR_NMI	  2
 #define VECTOR_BP	  3
 #define VECTOR_UD	  6

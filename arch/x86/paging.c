@@ -13,10 +13,6 @@
 /* Allocations take large pages, so these serve only the image, ACPI's tables and devices. */
 #define SPARE_TABLES 64
 
-/* With A and D set from the start, no microcode assist lands in a measurement. */
-#define PTE_TABLE (PTE_PRESENT | PTE_WRITABLE | PTE_USER | PTE_ACCESSED)
-#define PTE_PAGE  (PTE_TABLE | PTE_DIRTY)
-
 uint64_t kernel_pml4[TABLE_ENTRIES] ALIGNED(PAGE_SIZE);
 static uint64_t kernel_pml5[TABLE_ENTRIES] ALIGNED(PAGE_SIZE);
 static uint64_t spare_tables[SPARE_TABLES][TABLE_ENTRIES] ALIGNED(PAGE_SIZE);

@@ -11,6 +11,10 @@
 #define PTE_DIRTY    BIT(6)
 #define PTE_LARGE    BIT(7)
 
+/* With A and D set from the start, no microcode assist lands in a measurement. */
+#define PTE_TABLE (PTE_PRESENT | PTE_WRITABLE | PTE_USER | PTE_ACCESSED)
+#define PTE_PAGE  (PTE_TABLE | PTE_DIRTY)
+
 #define TABLE_ENTRIES	512
 #define LARGE_PAGE_SIZE 0x200000
 

@@ -4,7 +4,6 @@
 #include "arch/x86/paging.h"
 
 #define PML4_ENTRY_SPAN ((uint64_t)TABLE_ENTRIES * GIB)
-#define PTE_ANY_ACCESS	(PTE_PRESENT | PTE_WRITABLE | PTE_USER | PTE_ACCESSED)
 
 static uint64_t *page_entry(uint64_t address)
 {
@@ -18,7 +17,7 @@ static uint64_t *page_entry(uint64_t address)
 
 			if (!below)
 				return NULL;
-			*entry = (uintptr_t)below | PTE_ANY_ACCESS;
+			*entry = (uintptr_t)below | PTE_TABLE;
 		}
 		table = (uint64_t *)ALIGN_DOWN(*entry, PAGE_SIZE);
 	}
@@ -34,7 +33,7 @@ bool window_map(size_t offset, size_t bytes)
 
 		if (!entry)
 			return false;
-		*entry = (uintptr_t)(memory + done) | PTE_ANY_ACCESS | PTE_DIRTY;
+		*entry = (uintptr_t)(memory + done) | PTE_PAGE;
 	}
 	return memory != NULL;
 }

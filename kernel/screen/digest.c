@@ -1,5 +1,6 @@
 #include "kernel/screen/digest.h"
 
+#include "harness/records.h"
 #include "lib/format.h"
 #include "lib/glob.h"
 #include "lib/number.h"
@@ -9,15 +10,9 @@
 
 static const char *next_field(const char *text)
 {
-	bool quoted = false;
+	const char *end = pair_end(text);
 
-	for (; *text && (quoted || *text != ' '); text++) {
-		if (*text == '"')
-			quoted = !quoted;
-		else if (*text == '\\' && text[1])
-			text++;
-	}
-	return *text ? text + 1 : text;
+	return *end ? end + 1 : end;
 }
 
 /* Past the # and the kind. */

@@ -1,4 +1,5 @@
 /* The screen's summary, for logs that no machine in the tests produces. */
+#include "harness/records.c"
 #include "kernel/screen/digest.c"
 #include "kernel/screen/grid.c"
 #include "kernel/screen/sentence.c"
@@ -14,11 +15,8 @@ static const char *only_option;
 static void PRINTF_LIKE(1, 2) feed(const char *pattern, ...)
 {
 	char line[1024] = "";
-	va_list arguments;
 
-	va_start(arguments, pattern);
-	vformat(line, sizeof(line), pattern, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(line, pattern);
 	digest_add(&seen, line, only_option);
 }
 
