@@ -19,7 +19,7 @@ static inline uint64_t with_field(uint64_t value, uint64_t mask, uint64_t conten
 
 static inline uint64_t low_bits(uint64_t count)
 {
-	return count >= 64 ? UINT64_MAX : BIT(count) - 1;
+	return MASK(count);
 }
 
 static inline uint64_t least(uint64_t a, uint64_t b)

@@ -62,10 +62,10 @@ static void inject_slowly(struct fault_state *self, struct delivery *delivery)
 /* The host's NMI watchdog holds one real counter, so the guest cannot have them all at once. */
 static void lose_to_watchdog(struct fault_state *self, unsigned index, uint64_t *amount)
 {
-	const uint64_t *running = self->pmu->core.running;
+	uint64_t running = running_in_any_ring(&self->pmu->core);
 	uint64_t all = self->pmu->spec.general_mask;
 
-	if (index == fault_last_counter(self) && ((running[false] | running[true]) & all) == all &&
+	if (index == fault_last_counter(self) && (running & all) == all &&
 	    count_bits(all) > COUNTERS_WITH_WITNESS)
 		*amount = 0;
 }
@@ -83,7 +83,7 @@ FAULT(healthy_kvm) = {
 static void refuse_short_period(struct fault_state *self, struct gate *gate)
 {
 	const struct counters *core = &self->pmu->core;
-	bool starting = !((core->running[false] | core->running[true]) & BIT(gate->index));
+	bool starting = !(running_in_any_ring(core) & BIT(gate->index));
 
 	if (starting && counter_until_wrap(&core->at[gate->index]) < SHORTEST_HOST_PERIOD)
 		gate->enabled = false;

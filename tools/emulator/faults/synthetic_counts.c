@@ -100,11 +100,11 @@ FAULT(emulated_instructions_not_counted) = {
 /* `mark` has the counters that ran before this access. */
 static void jitter_on_start(struct fault_state *self, struct access *access)
 {
-	const uint64_t *running = self->pmu->core.running;
-	uint64_t started = (running[false] | running[true]) & ~self->mark;
+	uint64_t running = running_in_any_ring(&self->pmu->core);
+	uint64_t started = running & ~self->mark;
 
 	(void)access;
-	self->mark = running[false] | running[true];
+	self->mark = running;
 	for_each_bit(index, started)
 		if (event_on(self, index) == EVENT_INSTRUCTIONS &&
 		    fault_random(self, 1, JITTER_ODDS) != 1)

@@ -36,9 +36,7 @@ FAULT(zen4_reserved_status_bits) = {
 /* Erratum 1023: with two or more counters enabled, a PMI may go missing. */
 static void lose_pmi(struct fault_state *self, struct overflow *overflow)
 {
-	const uint64_t *running = self->pmu->core.running;
-
-	if (count_bits(running[false] | running[true]) > 1 &&
+	if (count_bits(running_in_any_ring(&self->pmu->core)) > 1 &&
 	    fault_random(self, 1, LOST_PMI_ODDS) == 1)
 		overflow->interrupts = false;
 }

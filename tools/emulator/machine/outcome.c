@@ -61,11 +61,8 @@ void end_by_guest(uint32_t status)
 void end_fatally(const char *pattern, ...)
 {
 	char reason[200];
-	va_list arguments;
 
-	va_start(arguments, pattern);
-	vformat(reason, sizeof(reason), pattern, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(reason, pattern);
 	report_text("fatal=");
 	report_text(reason);
 	report_text("\n");

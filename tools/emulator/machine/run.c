@@ -6,7 +6,7 @@
 #include "tools/emulator/machine/tagging.h"
 #include "tools/emulator/machine/world.h"
 
-static void expire_timer(struct vcpu *cpu)
+void vcpu_expire_timer(struct vcpu *cpu)
 {
 	if (cpu->lapic.timer_due <= clock_of(cpu))
 		lapic_timer_expire(&cpu->lapic, clock_of(cpu));
@@ -94,7 +94,7 @@ static void run_instructions(struct vcpu *cpu, uint64_t budget)
 
 void run_once(struct vcpu *cpu, uint64_t most_ticks)
 {
-	expire_timer(cpu);
+	vcpu_expire_timer(cpu);
 	load_controls(cpu);
 	if (!cpu->shadow && !cpu->hand_over && !cpu->hands_over_event)
 		deliver_pending_interrupt(cpu);

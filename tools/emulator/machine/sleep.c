@@ -1,6 +1,7 @@
 #include "tools/emulator/machine/sleep.h"
 
 #include "tools/emulator/machine/memory.h"
+#include "tools/emulator/machine/run.h"
 
 #define MONITOR_LENGTH		  3
 #define MWAIT_WAKES_WITH_IF_CLEAR BIT(0)
@@ -70,8 +71,7 @@ static bool core_asks_for_cc6(const struct vcpu *cpu)
 void sleep_resume(struct vcpu *cpu)
 {
 	pmu_idle(&cpu->pmu, cpu->due - clock_of(cpu), core_asks_for_cc6(cpu));
-	if (cpu->lapic.timer_due <= clock_of(cpu))
-		lapic_timer_expire(&cpu->lapic, clock_of(cpu));
+	vcpu_expire_timer(cpu);
 	if (!has_reason_to_wake(cpu)) {
 		plan_wakeup(cpu);
 		return;

@@ -79,6 +79,11 @@ struct counters {
 	struct counter at[MAX_COUNTERS];
 };
 
+static inline uint64_t running_in_any_ring(const struct counters *core)
+{
+	return core->running[false] | core->running[true];
+}
+
 void counters_reset(struct pmu *pmu);
 /* Call after changing any control. */
 void counters_reprogram(struct pmu *pmu);

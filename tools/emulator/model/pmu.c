@@ -102,7 +102,7 @@ void pmu_horizon(struct pmu *pmu, bool user, struct work *limit)
 
 bool pmu_needs_outcomes(const struct pmu *pmu)
 {
-	for_each_bit(index, pmu->core.running[false] | pmu->core.running[true])
+	for_each_bit(index, running_in_any_ring(&pmu->core))
 		if (pmu->core.at[index].event == EVENT_TAKEN)
 			return true;
 	return false;

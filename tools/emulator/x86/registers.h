@@ -6,7 +6,6 @@
 #define RFLAGS_CF     BIT(0)
 #define RFLAGS_ALWAYS BIT(1)
 #define RFLAGS_PF     BIT(2)
-#define RFLAGS_AF     BIT(4)
 #define RFLAGS_ZF     BIT(6)
 #define RFLAGS_SF     BIT(7)
 #define RFLAGS_TF     BIT(8)
@@ -23,7 +22,6 @@
 #define CR0_CD BIT(30)
 #define CR0_PG BIT(31)
 
-#define CR4_PSE	    BIT(4)
 #define CR4_PAE	    BIT(5)
 #define CR4_LA57    BIT(12)
 #define CR4_OSXSAVE BIT(18)
