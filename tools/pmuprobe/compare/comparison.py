@@ -36,6 +36,10 @@ class Comparison:
     gaps: list[Gap]
     shared: int
 
+    def shown_remarks(self, everything: bool) -> list[Row]:
+        """Incidental figures are left out, unless `everything` is wanted."""
+        return [row for row in self.remarks if everything or row.method == "context"]
+
 
 def _cluster(numbers: list[float], rule: Rule) -> dict[float, int]:
     """Splits sorted numbers at their widest step until each part's ends are alike."""

@@ -67,6 +67,7 @@ def says_nothing(skip_reason: str) -> bool:
     return any(fnmatchcase(skip_reason, glob) for glob in _file()["skips_that_say_nothing"])
 
 
+@cache
 def titles() -> dict[str, dict[str, str]]:
     """Plain words for the figures that people ask about most, by check and key, in that order."""
     return dict(_file()["titles"])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import UserError, did_you_mean
+from ..launch.qemu import escaped
 from ..paths import artifact
 from ..text import MIB
 from . import acpi, builtin, config, layout, multiboot, topology
@@ -81,10 +82,6 @@ def _machine(request: Request, emulator: Elf) -> config.Machine:
     return machine
 
 
-def _quoted(path: Path) -> str:
-    return str(path).replace(",", ",,")
-
-
 def prepare(request: Request, workdir: Path) -> list[str]:
     """QEMU's arguments, without the program. The guest's COM1 is QEMU's standard output."""
     emulator = read_elf(artifact("emulator.elf"))
@@ -101,9 +98,9 @@ def prepare(request: Request, workdir: Path) -> list[str]:
     }
     (workdir / "emulator.rom").write_bytes(rom.data)
     arguments = [*QEMU_MACHINE, "-bios", str(workdir / "emulator.rom"),
-                 "-chardev", f"file,id=report,path={_quoted(workdir / REPORT)}"]
+                 "-chardev", f"file,id=report,path={escaped(workdir / REPORT)}"]
     for address, data in memory.items():
         path = workdir / f"memory-{address:x}"
         path.write_bytes(data)
-        arguments += ["-device", f"loader,force-raw=on,addr={address:#x},file={_quoted(path)}"]
+        arguments += ["-device", f"loader,force-raw=on,addr={address:#x},file={escaped(path)}"]
     return arguments

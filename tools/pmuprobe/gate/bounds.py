@@ -7,7 +7,6 @@ from ..log.model import Record, Run
 from ..view.document import pairs
 from .expectations import Bound
 
-FIGURE_KINDS = ("data", "histogram", "finding")
 MACHINE_KINDS = ("meta", "board", "host", "end")
 
 
@@ -29,8 +28,7 @@ def _with_histogram_figures(record: Record) -> Record:
 def candidates(run: Run, bound: Bound) -> list[Record]:
     """The records that the bound speaks of, whether or not they have its figure."""
     if bound.check is not None:
-        records = [record for kind in FIGURE_KINDS for record in run.select(kind)
-                   if fnmatchcase(record.check, bound.check)]
+        records = [record for record in run.figures() if fnmatchcase(record.check, bound.check)]
     elif bound.unit is not None:
         records = [unit for unit in run.select("unit")
                    if fnmatchcase(unit.text("name"), bound.unit)]

@@ -37,8 +37,7 @@ def render(run: Run | None, cases: list[Case]) -> bytes:
         if case.outcome in TAGS:
             _child(element, TAGS[case.outcome], case.message,
                    message="; ".join(case.message.split("\n")[:2]))
-        figures = [pairs(dict(record.fields)) for kind in ("data", "histogram", "finding")
-                   for record in (run.select(kind, case.name) if run else ())]
+        figures = [pairs(dict(record.fields)) for record in (run.figures(case.name) if run else ())]
         if output := [*([case.message] if case.outcome == "passed" and case.message else []),
                       *figures]:
             _child(element, "system-out", "\n".join(output))

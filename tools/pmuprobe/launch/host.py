@@ -44,10 +44,15 @@ def _read(path: str) -> str:
         return ""
 
 
-def inspect() -> Host:
-    first_cpu = _read("proc/cpuinfo").partition("\n\n")[0]
+def parse_cpuinfo(text: str) -> dict[str, str]:
+    """What Linux says of the first CPU."""
+    first_cpu = text.partition("\n\n")[0]
     pairs = (line.partition(":") for line in first_cpu.splitlines())
-    cpuinfo = {key.strip(): value.strip() for key, _, value in pairs}
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def inspect() -> Host:
+    cpuinfo = parse_cpuinfo(_read("proc/cpuinfo"))
     flags = set(cpuinfo.get("flags", "").split())
     devices = {name for name in ("cpu", "cpu_core", "cpu_atom")
                if (ROOT / PMU_DEVICES / name).exists()}

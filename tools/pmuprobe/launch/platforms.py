@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import emulator, images
+from ..emulator import builtin
 from ..errors import UserError, did_you_mean
 from ..log.model import to_number
 from ..paths import artifact
@@ -49,13 +50,13 @@ def _choose(request: BootRequest) -> tuple[str, str]:
     """Looks at the hardware alone: a broken KVM must fail, not turn into an emulated pass."""
     if flag := _emulator_only_flag(request):
         return "emulated", f"{flag} needs it"
-    if request.cpu and (request.cpu in emulator.cpu_names() or os.path.isfile(request.cpu)):
+    if request.cpu and (request.cpu in builtin.names() or os.path.isfile(request.cpu)):
         return "emulated", f"--cpu {request.cpu} needs it"
     if obstacle := host.inspect().hardware_obstacle:
         if request.cpu:
             raise UserError(
                 f"--cpu {request.cpu} is no file, and none of `pmuprobe list cpus`"
-                f"{did_you_mean(request.cpu, emulator.cpu_names())}. One of QEMU's own models "
+                f"{did_you_mean(request.cpu, builtin.names())}. One of QEMU's own models "
                 f"needs --platform tcg or kvm, as {obstacle}")
         return "emulated", obstacle
     return "kvm", "this host has hardware virtualisation and a PMU"
@@ -85,7 +86,7 @@ def plan(request: BootRequest) -> Plan:
 
 
 def _drive(path: Path, properties: str) -> list[str]:
-    return ["-drive", f"file={str(path).replace(',', ',,')},format=raw,{properties}"]
+    return ["-drive", f"file={qemu.escaped(path)},format=raw,{properties}"]
 
 
 def uefi_arguments(workdir: Path) -> list[str]:

@@ -8,6 +8,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 from ..errors import UserError
@@ -28,6 +29,11 @@ def find_program(given: str | None) -> str:
     if given is not None:
         raise UserError(f"--qemu {given}: no such program, or it is not executable")
     raise UserError(f"{DEFAULT_PROGRAM} is not installed: run `make deps`, or name it with --qemu")
+
+
+def escaped(path: Path) -> str:
+    """For a list of properties, in which a single comma would end the value."""
+    return str(path).replace(",", ",,")
 
 
 def version(program: str) -> str:

@@ -11,6 +11,8 @@ from ..errors import EXIT_FAILED, EXIT_NO_VERDICT, EXIT_PASSED
 from . import cpulist
 
 FORMAT = 1
+# The kinds of record in which a check gives its figures.
+FIGURE_KINDS = ("data", "histogram", "finding")
 
 _NUMBER = re.compile(r"-?[0-9]{1,20}|0x[0-9a-fA-F]{1,16}")
 
@@ -121,6 +123,9 @@ class Run:
 
     def data(self, check: str, **labels: int | str) -> list[Record]:
         return self.select("data", check, **labels)
+
+    def figures(self, check: str | None = None) -> list[Record]:
+        return [record for kind in FIGURE_KINDS for record in self.select(kind, check)]
 
     def unit(self, name: str) -> Record:
         return self.first("unit", name=name)

@@ -48,9 +48,7 @@ class Model:
 
 
 def host_model() -> Model:
-    first_cpu = (host.ROOT / "proc/cpuinfo").read_text().partition("\n\n")[0]
-    pairs = (line.partition(":") for line in first_cpu.splitlines())
-    facts = {key.strip(): value.strip() for key, _, value in pairs}
+    facts = host.parse_cpuinfo((host.ROOT / "proc/cpuinfo").read_text())
     numbers = (facts.get(key, "") for key in ("cpu family", "model", "stepping"))
     return Model(facts.get("vendor_id", "unknown"),
                  *(int(number) if number.isdigit() else 0 for number in numbers))

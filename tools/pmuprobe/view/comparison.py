@@ -164,7 +164,7 @@ def details(comparison: Comparison, everything: bool = False) -> list[Section]:
     for row in comparison.differences:
         parts[_part(row)].append(row)
     parts["Behaviour"].sort(key=lambda row: list(rules.titles()).index(row.key.subject))
-    remarks = [row for row in comparison.remarks if everything or row.method == "context"]
+    remarks = comparison.shown_remarks(everything)
     return [_groups(comparison, names, sides),
             _side_by_side("Differences", parts, sides),
             _side_by_side("Unequal, but no difference in behaviour", {"": remarks}, sides),

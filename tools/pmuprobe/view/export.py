@@ -69,7 +69,6 @@ def comparison_as_json(comparison: Comparison, everything: bool) -> dict[str, ob
                   "notes": member.notes} for member in comparison.members],
         "groups": comparison.groups,
         "differences": [_row(row) for row in comparison.differences],
-        "remarks": [_row(row) for row in comparison.remarks
-                    if everything or row.method == "context"],
+        "remarks": [_row(row) for row in comparison.shown_remarks(everything)],
         "not_compared": [asdict(gap) for gap in comparison.gaps],
     }

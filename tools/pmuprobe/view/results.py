@@ -52,8 +52,7 @@ def every_check(run: Run) -> list[Section]:
     sections = []
     for result in run.results.values():
         figures = [f"{cpulist.phrase(record.cpu_mask)}: {pairs(record.payload)}"
-                   for kind in ("data", "histogram", "finding")
-                   for record in run.select(kind, result.name)]
+                   for record in run.figures(result.name)]
         title = Span(f"{result.verdict.value} {result.name}", TONES[result.verdict])
         sections.append(Section(title, [*explanation(run, result), *figures] or ["no figures"]))
     return sections
