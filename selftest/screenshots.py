@@ -54,8 +54,3 @@ def read_vga_text(machine):
                     filename=str(machine.folder / "vga"))
     characters = (machine.folder / "vga").read_bytes()[::2].decode("cp437").replace("\0", " ")
     return "\n".join(characters[row * VGA_COLUMNS:][:VGA_COLUMNS] for row in range(VGA_ROWS))
-
-
-def flowed(text):
-    """With the wrapping undone."""
-    return " ".join(text.split())

@@ -7,10 +7,11 @@ import pytest
 
 from machines import (ISO, QUICK, USB, assert_selftests_pass, bochs, cd, firmware, image, machine,
                       made, put, run_to_end, stick)
+from made_logs import flat
 from pmuprobe import images
 from pmuprobe.log.parser import load, parse
 from pmuprobe.paths import ROOT, artifact
-from screenshots import flowed, read_pixels, read_vga_text, screenshot
+from screenshots import read_pixels, read_vga_text, screenshot
 
 FIRST_LOG = "PMU-0001.LOG"
 SCREEN = ("-vga", "std")
@@ -28,7 +29,7 @@ def free_bytes(disk):
 
 def final_screen(running, read):
     def finished():
-        text = flowed(read(running))
+        text = flat(read(running))
         # The screen is drawn from the top, and the failure comes last.
         return "FAILED: " in text and "observed=stuck" in text and text
 
@@ -112,7 +113,7 @@ def test_a_hang_leaves_the_check_named_even_when_loaded_above_4_gib(tmp_path, pm
     put(disk, "boot/pmuprobe.efi", made("scenarios.efi").read_bytes())
     with machine(tmp_path, *firmware(tmp_path, "uefi"), *stick(disk), *SCREEN, "-m", "6G",
                  "-smp", 2) as running:
-        running.wait_for(lambda: "0 of 1 done scenario" in flowed(read_framebuffer(running)))
+        running.wait_for(lambda: "0 of 1 done scenario" in flat(read_framebuffer(running)))
         running.process.kill()
 
     assert pmuprobe("capture", disk, "-o", tmp_path / "log").returncode == 2

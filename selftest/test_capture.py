@@ -6,15 +6,14 @@ from contextlib import contextmanager
 import pytest
 
 from machines import ISO, TIMEOUT, USB, image, put
+from made_logs import flat, seal
 from pmuprobe import images
-from pmuprobe.log.parser import checksum
 from pmuprobe.paths import ROOT
 
 
 def log(check):
     lines = ["TAP version 13", "1..1", "# meta format=1", f"# begin check={check}", f"ok 1 {check}"]
-    end = f"# end pass=1 fail=0 known=0 skip=0 error=0 crc32={checksum(lines)}"
-    return "".join(f"{line}\n" for line in [*lines, end]).encode()
+    return seal(lines).encode()
 
 
 CUT = log("guilty").partition(b"ok 1")[0]
@@ -37,7 +36,7 @@ def listening(output, *flags):
 
 def outcome(process):
     text = process.communicate(timeout=TIMEOUT)[0]
-    return process.returncode, " ".join(text.split())
+    return process.returncode, flat(text)
 
 
 def test_serial_keeps_the_log_and_nothing_around_it(tmp_path):

@@ -4,6 +4,7 @@ import json
 import pytest
 from hypothesis import given, settings, strategies
 
+from made_logs import flat
 from pmuprobe.decode import layout, value
 from pmuprobe.decode.explain import RULES, explain
 from pmuprobe.errors import UserError
@@ -16,7 +17,7 @@ def said(register, text, vendor=None):
 
 def test_the_select_that_everyone_copies(pmuprobe):
     done = pmuprobe("decode", "perfevtsel", "0x005100C0")
-    text = " ".join(done.stdout.split())
+    text = flat(done.stdout)
     assert done.returncode == 0
     assert "counts retired instructions in ring 3 only" in text
     assert "code in ring 0 will never see a PMI" in text and "0x005300c0" in text

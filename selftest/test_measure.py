@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from made_logs import flat
 from pmuprobe import images
 from pmuprobe.paths import artifact
 
@@ -149,7 +150,7 @@ def test_diff_compares_exact_counts_only(pmuprobe, measure, tmp_path):
     assert pmuprobe("diff", first, again).returncode == 0
     done = pmuprobe("diff", first, log("longer", "instructions", f"nop; {loop}"))
     assert done.returncode == 1
-    assert "count (event=instructions) 2001 2002" in " ".join(done.stdout.split())
+    assert "count (event=instructions) 2001 2002" in flat(done.stdout)
 
 
 @pytest.mark.parametrize("source, words", [
@@ -164,7 +165,7 @@ def test_diff_compares_exact_counts_only(pmuprobe, measure, tmp_path):
 ])
 def test_a_snippet_that_goes_wrong(pmuprobe, source, words):
     done = pmuprobe("measure", "--cpu", "zen2", *BOTH, "--asm", source)
-    text = " ".join(done.stdout.split())
+    text = flat(done.stdout)
     assert done.returncode == 1 and "instructions:u" not in text
     assert all(word in text for word in words), text
 
@@ -188,7 +189,7 @@ def test_a_written_question_is_answered_on_any_cpu(pmuprobe, boot, tmp_path):
     for cpu in ("opteron23xx", "haswell"):
         done = boot("--cpu", cpu, *settings)
         assert list(done.run.results) == ["core_works", "measure"]
-        shown = " ".join(pmuprobe("show", done.log).stdout.split())
+        shown = flat(pmuprobe("show", done.log).stdout)
         for words in ("nop; jmp 1f; 1: nop", "instructions:u 3 none", "branches:u 1 none",
                       "lost=0", "0x1 jmp 0x3"):
             assert words in shown
@@ -196,7 +197,7 @@ def test_a_written_question_is_answered_on_any_cpu(pmuprobe, boot, tmp_path):
 
 def test_names_from_another_cpus_table_are_called_out(boot):
     done = boot("--cpu", "zen2", "--set", "measure.events=rc0", "--set", "measure.table=skl")
-    assert "table skl, which is not that of this CPU" in " ".join(done.output.split())
+    assert "table skl, which is not that of this CPU" in flat(done.output)
 
 
 def test_the_largest_question_boots_from_a_stick(pmuprobe, tmp_path):
