@@ -51,11 +51,7 @@ def debugged_like_plain(tmp_path, kernel, commands, *more):
                             *more], stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
     with waiting(kernel, "--trace", tmp_path / "debugged", *more) as (process, port):
         said = gdb(kernel, port, commands)
-        stdout, stderr = process.communicate()
-    # QEMU 11 prints this if its main loop happens to look while no timer is set.
-    idle = b"qemu-system-x86_64: warning: icount sleep disabled and no active timers\n"
-    assert stdout == plain.stdout, said
-    assert stderr.replace(idle, b"") == plain.stderr.replace(idle, b""), said
+        assert process.communicate() == (plain.stdout, plain.stderr), said
     assert (tmp_path / "debugged").read_text() == (tmp_path / "plain").read_text()
     assert process.returncode == plain.returncode == 0
     return said

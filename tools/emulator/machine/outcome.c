@@ -75,10 +75,13 @@ static _Noreturn void end(uint32_t status)
 	report_number("startup_clock", statistics.startup_clock);
 	report_number("tsc_hz", config->core_types[0].spec.tsc_hz);
 	outcome_report_notes();
-	for (;;) {
-		host_out8(PORT_DEBUG_EXIT, status);
-		__asm__ volatile("hlt");
-	}
+	host_out8(PORT_DEBUG_EXIT, status);
+	/*
+	 * QEMU 11 exits only when its main loop next runs. If the CPU had halted by then, that loop
+	 * would warn "icount sleep disabled and no active timers".
+	 */
+	for (;;)
+		continue;
 }
 
 void end_by_guest(uint32_t status)
