@@ -11,7 +11,6 @@ from ..launch.progress import Progress
 from ..log.model import Run, Verdict
 from ..measure import answer, emulated, medium, question
 from ..measure.tables import Model, host_model
-from ..outputs import Kind, guard
 from ..view import findings, machine, measure, results, terminal, verdict, virtual
 from ..view.document import Section
 
@@ -73,9 +72,7 @@ def _boot(args: argparse.Namespace) -> Run:
 
 
 def main(args: argparse.Namespace) -> int:
-    writes_image = Path(args.write or "").suffix.lower() in medium.IMAGES
-    guard({"--write": args.write}, [args.file, args.cpu],
-          {"--write": Kind.IMAGE} if writes_image else {})
+    medium.guard_output(args, args.file)
     if args.write is not None:
         return _write(args)
     run = _boot(args)

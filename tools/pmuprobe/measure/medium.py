@@ -7,7 +7,7 @@ from pathlib import Path
 from .. import images
 from ..errors import UserError
 from ..launch import request
-from ..outputs import replacing
+from ..outputs import Kind, guard, replacing
 from ..paths import artifact
 
 IMAGES = {".iso": "pmuprobe.iso", ".img": "pmuprobe-usb.img"}
@@ -18,6 +18,12 @@ NEXT_STEPS = {
     ".cfg": "Put it on a pmuprobe stick as pmuprobe.cfg and boot that. `pmuprobe capture` fetches "
             "the log, and `pmuprobe show` gives the answer.",
 }
+
+
+def guard_output(args: argparse.Namespace, source: str | None) -> None:
+    """Refuses a --write that would overwrite an input, or a file of another kind."""
+    is_image = Path(args.write or "").suffix.lower() in IMAGES
+    guard({"--write": args.write}, [source, args.cpu], {"--write": Kind.IMAGE} if is_image else {})
 
 
 def machine_options(args: argparse.Namespace) -> list[str]:

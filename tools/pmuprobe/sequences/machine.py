@@ -2,7 +2,6 @@
 import argparse
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from ..cpu.identity import identity
 from ..cpu.spec import AMD_VENDORS
@@ -11,7 +10,6 @@ from ..launch import host, platforms, request, session
 from ..launch.request import BootRequest
 from ..log.model import Run, Verdict
 from ..measure import medium
-from ..outputs import Kind, guard
 from .steps import Step
 
 MOST_SLACK = 100_000_000
@@ -38,8 +36,7 @@ def slack_option(args: argparse.Namespace) -> list[str]:
 
 
 def write_medium(args: argparse.Namespace, options: list[str], source: str | None = None) -> str:
-    is_image = Path(args.write).suffix.lower() in medium.IMAGES
-    guard({"--write": args.write}, [source, args.cpu], {"--write": Kind.IMAGE} if is_image else {})
+    medium.guard_output(args, source)
     every = [*medium.machine_options(args), *options, *slack_option(args)]
     return f"Wrote {args.write}. {medium.write(every, args.write)}"
 
