@@ -1,4 +1,4 @@
-/* Bit and range helpers for both halves of the emulator. */
+/* Bit and range helpers, which the emulator and its QEMU plugin share. */
 #pragma once
 
 #include "lib/types.h"

@@ -39,24 +39,26 @@ struct cpu_place {
 
 enum journal_mode {
 	JOURNAL_OFF = 0,
-	JOURNAL_TRACE = 1,   /* which leaves the run as it would have been */
-	JOURNAL_ACCOUNT = 2, /* which also sees every exception and IRET, and can be told to stop */
+	JOURNAL_TRACE = 1, /* The journal only observes, and changes no count. */
+	/* The journal also sees every exception and IRET, and the host can stop the guest. */
+	JOURNAL_ACCOUNT = 2,
 };
 
 struct config {
 	uint64_t entry, entry_rax, entry_rbx, entry_rsi;
-	uint64_t entry_cr3; /* if it is not 0, the kernel starts in long mode */
+	uint64_t entry_cr3; /* If entry_cr3 is not 0, the kernel starts in long mode. */
 	uint64_t ram_size;
 	uint64_t cpu_count;
 	uint64_t starts_in_x2apic;
-	uint64_t measured_from;	 /* the code from this address up is a user's snippet; 0 for none */
-	uint64_t runs_linux;	 /* which has COM2 and the host's streams */
-	uint64_t com1_is_nested; /* a nested guest reaches COM1 past its hypervisor */
+	uint64_t measured_from;	 /* Code from this address up is a user's snippet; 0 means none. */
+	uint64_t runs_linux;	 /* Linux gets COM2 and the host's streams. */
+	uint64_t com1_is_nested; /* A nested guest uses COM1 with no exit to its hypervisor. */
 	uint64_t
-		runs_own_kernel; /* It may be a nested guest. Its waits on a clock count no laps. */
+		/* pmuprobe is the guest, or the nested guest. Its timed waits count no laps. */
+		runs_own_kernel;
 	uint64_t journal_mode;
-	uint64_t is_pc; /* It has the devices of machine/devices/pc.h, and keeps an account. */
-	uint64_t is_debugged; /* It keeps an account too. */
+	uint64_t is_pc;	      /* The guest gets the devices of machine/devices/pc.h. */
+	uint64_t is_debugged; /* GDB is served. This needs JOURNAL_ACCOUNT. */
 	struct fault_choice choice;
 	struct core_type core_types[MAX_CORE_TYPES];
 	struct cpu_place cpus[MAX_CPUS];

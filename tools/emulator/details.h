@@ -1,10 +1,9 @@
-/* The kinds of work that the machine reports to the model, and those of them that need the plugin.
- */
+/* Details are the kinds of work that only the plugin can count, such as calls, loads and misses. */
 #pragma once
 
 #include "tools/emulator/bits.h"
 
-/* These follow the kinds that every QEMU gives (`enum event`), in the same array. */
+/* Details follow the kinds of `enum event`, which need no plugin, in the array of `struct work`. */
 enum detail {
 	FIRST_DETAIL = 6,
 	/* Each branch is exactly one of these. */
@@ -61,7 +60,7 @@ static inline uint64_t sum_of_details(const uint64_t *counts, uint64_t details)
 struct interest {
 	uint64_t details;
 	uint64_t alarm_count;
-	/* The run is to end soon after its details of a set add up to `after`. */
+	/* The plugin ends the run soon after the counts of `details` add up to `after`. */
 	struct alarm {
 		uint64_t details, after;
 	} alarms[MAX_ALARMS];

@@ -15,8 +15,8 @@ void branches_follow(const struct vcpu *cpu, bool user)
 }
 
 /*
- * A shared library lies elsewhere in each process, and QEMU translates it only once. If the address
- * from then does not lead to the code now, the process's page tables tell where it lies.
+ * A shared library has another address in each process, but QEMU translates it only once. If the
+ * address at that translation no longer leads to the code, the page tables are searched for it.
  */
 uint64_t linear_address(const struct vcpu *cpu, struct code_address code)
 {
@@ -44,7 +44,7 @@ void branches_collect(struct vcpu *cpu, bool user)
 	for (uint64_t i = first; i < trail->length; i++) {
 		const struct trail_step *step = &trail->steps[i % TRAIL_LENGTH];
 
-		/* Deeper calls took its place, and their returns left that empty. */
+		/* Deeper calls overwrote this entry of the call stack, and returned. */
 		if (step->flow == FLOW_NEXT) {
 			lbr_skip(lbr, 1);
 			*lbr_entry(lbr, 0) = (struct lbr_entry){0};

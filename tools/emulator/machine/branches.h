@@ -1,16 +1,16 @@
-/* Tells the model of taken branches, while it records them. */
+/* Tells the model's LBR of taken branches while it is recording. */
 #pragma once
 
 #include "tools/emulator/machine/vcpu.h"
 #include "tools/emulator/plugin/trail.h"
 
-/* Around a run that stays in one ring, and before its work retires. */
+/* Call these around a run that stays in one ring, and before the run's work retires. */
 void branches_follow(const struct vcpu *cpu, bool user);
 void branches_collect(struct vcpu *cpu, bool user);
-/* Where the current process has code that the plugin has named. */
+/* Returns the address at which the current process has code that the plugin reported. */
 uint64_t linear_address(const struct vcpu *cpu, struct code_address code);
 
-/* For a far branch or an interruption that the emulator has just carried out. */
+/* Records a far branch or an interruption that the emulator has just carried out. */
 static inline void record_far_branch(struct vcpu *cpu, uint64_t from, bool from_user)
 {
 	if (cpu->pmu.lbr.recording)

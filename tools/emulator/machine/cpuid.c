@@ -42,7 +42,10 @@
 #define AMD_CORE_ID	      BITS(7, 0)
 #define TOPOLOGY_SUBLEAF      BITS(7, 0)
 
-/* Bits that the emulator backs itself, or that name no instruction; QEMU decides on the rest. */
+/*
+ * These bits stay set even if QEMU lacks them: the emulator provides the feature itself, or the bit
+ * names no instruction. Any other bit of these leaves is set only if QEMU has it too.
+ */
 static const struct {
 	uint32_t leaf, subleaf;
 	struct cpuid_values kept;
@@ -66,7 +69,7 @@ static const struct {
 	{LEAF_AMD_POWER, 0, {0, 0, 0, BIT(8) | BIT(14)}},
 	/* IRPERF */
 	{LEAF_ADDRESS_SIZES, 0, {~0U, BIT(1), ~0U, 0}},
-	/* These would send Linux to MSRs that are not there. */
+	/* These leaves are emptied, or Linux would use MSRs that are not emulated. */
 	{LEAF_RDT_MONITORING, 0, {0}},
 	{LEAF_RDT_ALLOCATION, 0, {0}},
 	{LEAF_MEMORY_ENCRYPTION, 0, {0}},
@@ -99,7 +102,7 @@ static void keep_what_runs(uint32_t leaf, uint32_t subleaf, struct cpuid_values 
 		if (feature_leaves[i].leaf != leaf ||
 		    (leaf == LEAF_STRUCTURED_FEATURES && feature_leaves[i].subleaf != subleaf))
 			continue;
-		/* Beyond its range, QEMU repeats another leaf. */
+		/* Beyond its highest leaf, QEMU repeats another one. */
 		struct cpuid_values host = leaf <= host_cpuid(leaf & LEAF_RANGE, 0).eax
 						   ? host_cpuid(leaf, subleaf)
 						   : (struct cpuid_values){0};
@@ -111,7 +114,10 @@ static void keep_what_runs(uint32_t leaf, uint32_t subleaf, struct cpuid_values 
 	}
 }
 
-/* The layout is QEMU's, whose XSAVE the guest runs; the components are those that both have. */
+/*
+ * The guest runs QEMU's XSAVE, so it gets QEMU's layout. It gets the components that both QEMU and
+ * the emulated CPU have.
+ */
 static struct cpuid_values describe_xsave(const struct vcpu *cpu, uint32_t subleaf)
 {
 	uint32_t components = look_up(cpu->type, LEAF_XSAVE, 0).eax & XCR0_OFFERED;
@@ -131,7 +137,7 @@ static struct cpuid_values describe_xsave(const struct vcpu *cpu, uint32_t suble
 	return values;
 }
 
-/* Linux copies a byte at a time if REP is said to be fast, and QEMU takes a block for each. */
+/* With ERMS or FSRM, Linux copies with REP MOVSB, for each byte of which QEMU runs a block. */
 static void drop_structured_features(const struct vcpu *cpu, struct cpuid_values *values)
 {
 	values->ebx &= ~(FEATURE_ERMS | FEATURE_MPX);
@@ -198,7 +204,7 @@ void emulate_cpuid(struct vcpu *cpu)
 		vcpu_complete(cpu, CPUID_LENGTH, COST_CPUID);
 		return;
 	}
-	/* Beyond its range Intel repeats the highest basic leaf, and AMD gives zeros. */
+	/* Beyond the highest leaf, Intel repeats its highest basic leaf and AMD gives zeros. */
 	if (!beyond || !has(&cpu->type->spec, HAS_AMD)) {
 		if (beyond)
 			leaf = look_up(cpu->type, 0, 0).eax;

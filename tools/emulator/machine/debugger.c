@@ -14,13 +14,13 @@
 /* The emulator runs code of its own from address 0 while breakpoints are armed. */
 #define PROBE_CODE_SIZE 16
 
-/* Each is followed by its arguments. The host knows them by number (gdb/target.py). */
+/* Each comment gives the command's arguments. gdb/target.py has the same numbers. */
 enum command_kind {
 	COMMAND_REGISTERS,    /* None. The answer is `struct registers`. */
 	COMMAND_MEMORY,	      /* A linear address and a size. The answer is 0, or 1 and bytes. */
-	COMMAND_SET_REGISTER, /* Its place in `struct registers`, and a value. */
+	COMMAND_SET_REGISTER, /* The register's index in `struct registers`, and a value. */
 	COMMAND_SET_MEMORY,   /* A linear address that can be read, and a byte. */
-	COMMAND_BREAKPOINTS,  /* Their number. That many addresses follow. */
+	COMMAND_BREAKPOINTS,  /* A count. That many addresses follow the command. */
 	COMMAND_RESUME,	      /* Whether the CPU is to step. */
 };
 
@@ -44,15 +44,17 @@ static struct place {
 	uint64_t rip, instructions;
 } places[MAX_CPUS];
 
-/* The debug registers are the debugger's in this run, and these are the guest's own. */
+/*
+ * While is_on, the debugger has borrowed the debug registers. dr6 and dr7 keep the guest's values.
+ */
 static struct {
 	bool is_on;
 	uint64_t dr6, dr7;
 } loan;
 
-static bool uses_debug_register[MAX_CPUS]; /* The CPU's next instruction does. */
+static bool uses_debug_register[MAX_CPUS]; /* The CPU's next instruction accesses one. */
 
-/* The host closes its end to end the run. */
+/* The host ends the emulation by closing the stream. */
 static void transfer(const struct vcpu *cpu, enum request request, const void *data, uint64_t size)
 {
 	if (mailbox_transfer(request, STREAM_DEBUGGER, (uint64_t)data, size) < 0)
@@ -217,7 +219,9 @@ void debugger_before_run(struct vcpu *cpu, uint64_t *budget)
 	}
 }
 
-/* An exit that was the debugger's doing is made to look like the timer's, which needs nothing. */
+/*
+ * An exit that the debugger caused is disguised as the timer's (EXIT_NMI), which needs no handling.
+ */
 void debugger_after_run(struct vcpu *cpu)
 {
 	struct vmcb *vmcb = cpu->vmcb;
@@ -230,7 +234,7 @@ void debugger_after_run(struct vcpu *cpu)
 
 	uses_debug_register[cpu->index] =
 		within(vmcb->exit_code, EXIT_READ_DR, EXIT_EXCEPTION - EXIT_READ_DR);
-	/* With no debugger, nothing could come between an entry and its first instruction. */
+	/* Without a debugger, no interrupt could come before a handler's first instruction. */
 	if (hit && cpu->hand_over == HAND_OVER_INTERRUPTION)
 		vmcb->interrupt_shadow = true;
 	if (hit || uses_debug_register[cpu->index])

@@ -7,7 +7,7 @@
 
 #include "tools/emulator/machine/journal.h"
 
-/* On STREAM_STOP, this byte stops the guest for the debugger. Any other ends the run. */
+/* On STREAM_STOP, this byte stops the guest for GDB. Any other ends the emulation. */
 #define STOP_FOR_DEBUGGER 0x03
 
 enum stop_reason {
@@ -17,13 +17,13 @@ enum stop_reason {
 	STOP_CRASHED,
 };
 
-/* A copy of the configuration's, which lies in a page that an exit need not touch. */
+/* This copies config->is_debugged, so that an exit need not touch the configuration's page. */
 extern bool is_debugged;
 
-/* Serves the host until it lets the guest go on. */
+/* Serves the host's commands until the host resumes the guest. */
 RARE void debugger_stop(struct vcpu *cpu, enum stop_reason reason);
 /* Stops if a step has ended, or the CPU's next instruction has a breakpoint. */
 RARE void debugger_tend(struct vcpu *cpu);
-/* These come before each run and after its tally. The first may lower the run's budget. */
+/* Call the first before each run, whose budget it may lower, and the second after the tally. */
 RARE void debugger_before_run(struct vcpu *cpu, uint64_t *budget);
 RARE void debugger_after_run(struct vcpu *cpu);

@@ -12,7 +12,7 @@
 
 #define OPCODE_RDPMC (MAP_0F + 0x33)
 
-/* Instructions that QEMU refuses before it looks at their intercepts, or that it does not know. */
+/* Emulates instructions that QEMU does not know, or faults on before it checks their intercepts. */
 static bool emulate_refused(struct vcpu *cpu, unsigned vector)
 {
 	struct instruction instruction;
@@ -26,7 +26,7 @@ static bool emulate_refused(struct vcpu *cpu, unsigned vector)
 		       emulate_compare_exchange(cpu, &instruction);
 	if (cpu->nested.active)
 		return false;
-	/* A fault may want to ignore CR4.PCE. */
+	/* An injected fault may let ring 3 use RDPMC without CR4.PCE. */
 	if (instruction.opcode == OPCODE_RDPMC)
 		emulate_rdpmc(cpu, true);
 	else if (is_mwait(&instruction) && (uint32_t)cpu->gprs[RCX] == MWAIT_WAKES_WITH_IF_CLEAR)
@@ -42,7 +42,7 @@ static void reflect_exception(struct vcpu *cpu, unsigned vector)
 	const struct interruption page_fault = {
 		.kind = INTERRUPTION_EXCEPTION, .vector = VECTOR_PF, .has_error_code = true};
 
-	/* QEMU was delivering a page fault by itself, and that faulted. */
+	/* A second exception came while QEMU itself was delivering a page fault. */
 	if (vmcb->interrupted == interruption_information(&page_fault))
 		deliver_exception(cpu, VECTOR_DF, 0);
 	else if (vector == VECTOR_PF)
@@ -62,7 +62,9 @@ void handle_exit(struct vcpu *cpu)
 	case EXIT_VINTR:
 		break;
 	case EXIT_WRITE_CR8:
-		/* It may let an interrupt in, so look again after it has run. */
+		/*
+		 * The write may let an interrupt in, so run just that instruction and look again.
+		 */
 		cpu->shadow = true;
 		break;
 	case EXIT_MSR:
@@ -90,7 +92,7 @@ void handle_exit(struct vcpu *cpu)
 		emulate_pause(cpu);
 		break;
 	case EXIT_RDTSC:
-		/* Intercepted only to learn that a wait loop reads the clock. */
+		/* RDTSC is intercepted only to learn that a wait loop reads the clock. */
 		spin_note_clock_read(&cpu->spin);
 		break;
 	case EXIT_HLT:

@@ -6,11 +6,11 @@
 void handle_exit(struct vcpu *cpu);
 
 void emulate_cpuid(struct vcpu *cpu);
-/* False unless the CPUID at RIP is a call to the host. */
+/* Returns false unless the CPUID at RIP is a hypercall. */
 bool emulate_hypercall(struct vcpu *cpu);
 
 void msrs_start(void);
-/* A read or write that is no instruction of the guest. False where that would raise #GP. */
+/* Reads or writes an MSR without retiring an instruction. Returns false for a #GP. */
 bool access_msr(struct vcpu *cpu, struct access *access);
 void emulate_msr(struct vcpu *cpu, bool write);
 void emulate_rdpmc(struct vcpu *cpu, bool unprivileged);
@@ -18,8 +18,8 @@ void emulate_rdpmc(struct vcpu *cpu, bool unprivileged);
 void ports_start(void);
 void emulate_port(struct vcpu *cpu);
 
-/* An interrupt from the I/O APIC. Its `message` is laid out like the lower half of the ICR. */
+/* Sends an interrupt from the I/O APIC. `message` is laid out like the lower half of the ICR. */
 void apic_send_from_device(uint32_t message, uint8_t destination, uint64_t now);
-/* A write to the local APIC, with what it sets off. False where x2APIC mode raises #GP. */
+/* These access the local APIC, with all side effects. They return false where x2APIC raises #GP. */
 bool apic_write(struct vcpu *cpu, unsigned reg, uint64_t value);
 bool apic_read(struct vcpu *cpu, unsigned reg, uint64_t *value);

@@ -54,7 +54,7 @@ static uint8_t *opcode_byte(const struct vcpu *cpu)
 	}
 }
 
-/* Its callers have checked the rights, which in ring 0 need not include PTE_WRITABLE. */
+/* The callers have checked the page's rights, which in ring 0 need not include PTE_WRITABLE. */
 static void store(const struct vcpu *cpu, uint64_t address, uint64_t size, uint64_t value)
 {
 	uint8_t *at = NULL;
@@ -68,8 +68,8 @@ static void store(const struct vcpu *cpu, uint64_t address, uint64_t size, uint6
 }
 
 /*
- * Lets QEMU try a plain CMPXCHG of the operand's lower half, which marks its page as dirty or meets
- * the very fault that is due. The guest then comes to the instruction again.
+ * Lets QEMU try a plain CMPXCHG of the operand's lower half, which either marks the page dirty or
+ * raises the right page fault. The guest then runs the original instruction again.
  */
 static void try_operand(struct vcpu *cpu, uint64_t address, uint64_t half)
 {
@@ -91,8 +91,9 @@ static void try_operand(struct vcpu *cpu, uint64_t address, uint64_t half)
 }
 
 /*
- * Before QEMU 8.0, these two can leave an operand of an earlier instruction in RFLAGS. The host
- * tool takes them away from such a QEMU's CPU (emulator/plugin.py), so that they trap.
+ * Before QEMU 8.0, CMPXCHG8B and CMPXCHG16B can leave an operand of an earlier instruction in
+ * RFLAGS. The host tool takes them away from such a QEMU's CPU (emulation/machine/plugin.py), so
+ * that they trap.
  */
 bool emulate_compare_exchange(struct vcpu *cpu, const struct instruction *instruction)
 {

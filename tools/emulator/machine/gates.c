@@ -163,7 +163,7 @@ bool enter_gate(struct vcpu *cpu, const struct interruption *entry)
 	return true;
 }
 
-/* A return to an outer ring clears the data segments that it could not have loaded. */
+/* A return to an outer ring clears the data segments that the outer ring could not have loaded. */
 static bool keeps_data_segment(struct segment segment, unsigned ring)
 {
 	return !(segment.selector & SELECTOR_INDEX) ||

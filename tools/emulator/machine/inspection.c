@@ -4,14 +4,17 @@
 #include "tools/emulator/machine/mailbox.h"
 #include "tools/emulator/machine/memory.h"
 
-/* Idle hooks on accesses cost as much over so many ticks as translating all code anew does. */
+/*
+ * After this many ticks, unused hooks on memory accesses have cost as much as removing them, which
+ * makes QEMU translate all code anew.
+ */
 #define LONGEST_IDLE_HOOKS 100000000
-/* No single run has so many events. Linux asks for a PMI even where it only counts. */
+/* No single run has this many events. Linux sets such a distant PMI even where it only counts. */
 #define OUT_OF_REACH BIT(30)
 
 static uint64_t idle_ticks;
 
-/* The indexes of the highest 2 MiB that the lower half of the addresses has mapped. */
+/* Returns the page-table indexes of the highest 2 MiB that user space has mapped. */
 static uint64_t top_of_process(const struct vcpu *cpu)
 {
 	uint64_t entry = cpu->vmcb->cr3, top = 0;
@@ -30,7 +33,10 @@ static uint64_t top_of_process(const struct vcpu *cpu)
 	return top;
 }
 
-/* Linux soon gives a dead process's CR3 to a new one, but chooses a new place for each stack. */
+/*
+ * Identifies an address space. CR3 alone does not: Linux soon gives a dead process's CR3 to a new
+ * one. But it chooses a new address for each stack.
+ */
 static uint64_t space_of(const struct vcpu *cpu)
 {
 	uint64_t seed = field(cpu->vmcb->cr3, PTE_ADDRESS);

@@ -3,6 +3,6 @@
 
 #include "tools/emulator/machine/vcpu.h"
 
-/* These go around a run that stays in one ring. The second comes before its work retires. */
+/* Call these around a run that stays in one ring, and before the run's work retires. */
 void inspection_begin(struct vcpu *cpu, bool user);
 void inspection_end(struct vcpu *cpu, const struct work *work);

@@ -88,7 +88,9 @@ void finish_handed_over(struct vcpu *cpu, bool from_user)
 		retire_entry(cpu, &cpu->handed_over, from_user);
 		return;
 	}
-	/* It is tried again, unless the exit goes to a hypervisor, which then takes it back. */
+	/*
+	 * The delivery is retried, unless the exit goes to a hypervisor, which gets the event back.
+	 */
 	cpu->vmcb->rip -= cpu->handed_over.length;
 	cpu->vmcb->interrupted = 0;
 	cpu->hand_over = HAND_OVER_INTERRUPTION;

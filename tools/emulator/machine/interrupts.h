@@ -1,6 +1,6 @@
 /*
- * Entries to a handler and returns from one. While they matter to a counter, the emulator does all
- * of them itself, and so knows the guest's ring. What is unusual or faults, it hands over to QEMU
+ * Entries to a handler and returns from one. While they matter to a counter, the emulator carries
+ * them out itself, and so knows the guest's ring. It hands an unusual or faulting one over to QEMU
  * for one step.
  */
 #pragma once
@@ -14,17 +14,17 @@ void await_pending_interrupts(struct vcpu *cpu);
 /* Asks for an exit once RFLAGS.IF is set. */
 void await_interrupt_window(struct vmcb *vmcb);
 
-/* The CPU takes what vector_due() gave. */
+/* Acknowledges the vector that vector_due() returned, at the APIC or the 8259s. */
 void acknowledge_vector(struct vcpu *cpu, unsigned vector);
 void deliver(struct vcpu *cpu, const struct interruption *interruption);
 /* These leave a nested guest instead, if its hypervisor intercepts the exception. */
 void deliver_exception(struct vcpu *cpu, unsigned vector, uint32_t error_code);
 void deliver_page_fault(struct vcpu *cpu, uint64_t address, uint32_t error_code);
 
-/* Before and after the step in which QEMU delivers an interruption. */
+/* Call these before and after the step in which QEMU delivers an interruption. */
 void inject_handed_over(struct vcpu *cpu);
 void finish_handed_over(struct vcpu *cpu, bool from_user);
-/* As SVM and VMX describe it in their fields for injection. */
+/* Encodes an interruption as SVM and VMX do in their injection fields. */
 uint32_t interruption_information(const struct interruption *interruption);
 
 void emulate_software_interrupt(struct vcpu *cpu);
@@ -32,7 +32,7 @@ void emulate_iret(struct vcpu *cpu);
 /* Counts an INT, IRET or SYSCALL that the emulator carried out. */
 void retire_far_branch(struct vcpu *cpu, bool user);
 
-/* The flag that the next IRET clears. */
+/* Returns the NMI-blocking flag that the next IRET clears. */
 static inline bool *nmi_blocking(struct vcpu *cpu)
 {
 	return cpu->nested.has_own_nmis ? &cpu->nested.nmi_blocked : &cpu->lapic.nmi_blocked;

@@ -7,11 +7,13 @@
 #include "tools/emulator/machine/mailbox.h"
 #include "tools/emulator/machine/outcome.h"
 
-/* In QEMU's instructions, the emulator's own included: some hundredths of a second. */
+/*
+ * This is in QEMU's instructions, the emulator's included, and takes some hundredths of a second.
+ */
 #define TEND_INTERVAL	 BIT(22)
 #define BUFFERED_RECORDS 1024
 
-/* Each is followed by what its `index` and its `values` hold. */
+/* Each comment gives the record's `index`, and after the semicolon its `values`. */
 enum record_kind {
 	RECORD_MSR,	  /* 0; ECX, value, refused bits */
 	RECORD_APIC_PAGE, /* 0; address, value */
@@ -34,22 +36,21 @@ enum record_flag {
 	FLAG_APIC_ON = 1 << 4,
 	FLAG_X2APIC = 1 << 5,
 	FLAG_HAS_STATUS = 1 << 6,
-	/* Of an access. */
-	FLAG_MODELLED = 1 << 7, /* the PMU has the register */
+	/* These describe an access. */
+	FLAG_MODELLED = 1 << 7, /* The PMU has the register. */
 	FLAG_WRITE = 1 << 8,
 	FLAG_RDPMC = 1 << 9,
-	FLAG_FAILED =
-		1 << 10, /* also of a signal that a fault dropped, and an entry with no gate */
-	/* Of a counter or an overflow. */
+	FLAG_FAILED = 1 << 10, /* Also marks a dropped signal, and an entry with no IDT gate. */
+	/* These describe a counter or an overflow. */
 	FLAG_GLOBALLY_ENABLED = 1 << 11,
 	FLAG_FROZEN = 1 << 12,
 	FLAG_RAISES = 1 << 13,
-	FLAG_PRECISE = 1 << 14, /* it arms PEBS */
-	/* Of a signal. */
+	FLAG_PRECISE = 1 << 14, /* The overflow arms PEBS. */
+	/* The signal masks its LVT entry. */
 	FLAG_MASKS = 1 << 15,
 };
 
-/* The CPU's state is that after an access or an IRET, and that before anything else. */
+/* A record has the CPU's state after an access or an IRET, but before any other event. */
 struct record {
 	uint8_t kind, index;
 	uint8_t vector_in_service, tpr;
@@ -66,7 +67,7 @@ static uint64_t next_tending;
 
 static struct ring_split {
 	uint64_t instructions, in_user;
-	bool user; /* the ring in which the latest run began */
+	bool user; /* The latest run began in user mode. */
 } splits[MAX_CPUS];
 
 static uint64_t user_instructions(const struct vcpu *cpu)

@@ -25,7 +25,7 @@ enum gpr {
 	GPR_COUNT = 16,
 };
 
-/* By the size of an address, in bytes. */
+/* Each value is the size of an address, in bytes. */
 enum code_size {
 	CODE_16_BIT = 2,
 	CODE_32_BIT = 4,
@@ -54,7 +54,7 @@ struct instruction {
 	int64_t displacement, immediate;
 	uint16_t opcode;
 	uint8_t length;
-	uint8_t operand_size, address_size; /* in bytes; byte opcodes are not told apart */
+	uint8_t operand_size, address_size; /* Both are in bytes, and ignore byte opcodes. */
 	uint8_t reg, rm;		    /* ModRM's fields, with their REX bits */
 	uint8_t base, index, scale;
 	uint8_t segment;
@@ -64,12 +64,12 @@ struct instruction {
 };
 
 /*
- * Reads up to MAX_INSTRUCTION_LENGTH bytes. False for what it cannot decode. Of a memory operand
- * with a 16-bit address it gives only the displacement.
+ * Reads up to MAX_INSTRUCTION_LENGTH bytes, and returns false if it cannot decode them. For a
+ * memory operand with a 16-bit address, it gives only the displacement.
  */
 bool decode_instruction(const uint8_t *bytes, enum code_size size, struct instruction *instruction);
 
-/* Whether it is the instruction of opcode 0F 01 that ModRM names with these two fields. */
+/* Whether the instruction has opcode 0F 01, no memory operand, and these two fields in ModRM. */
 static inline bool is_system_group(const struct instruction *instruction, unsigned reg, unsigned rm)
 {
 	return instruction->opcode == MAP_0F + 0x01 && !instruction->has_memory &&
@@ -83,7 +83,7 @@ static inline bool is_xsetbv(const struct instruction *instruction)
 
 /* Whether a conditional branch will be taken, given the flags and RCX before it. */
 bool branch_is_taken(const struct instruction *instruction, uint64_t rflags, uint64_t rcx);
-/* The same, given the flags and RCX after it. */
+/* Whether a conditional branch was taken, given the flags and RCX after it. */
 bool branch_was_taken(const struct instruction *instruction, uint64_t rflags, uint64_t rcx);
-/* Whether it is a REP that only its count ends. */
+/* Whether the instruction is a REP that ends only when RCX reaches 0. */
 bool repeats_to_the_end(const struct instruction *instruction);

@@ -6,12 +6,12 @@
 enum memory_use {
 	USE_LOAD = 1 << 0,
 	USE_STORE = 1 << 1,
-	USE_STACK = 1 << 2, /* at RSP, and not at its memory operand */
+	USE_STACK = 1 << 2, /* The access is at RSP, and not at a memory operand. */
 };
 
 unsigned memory_use(const struct instruction *instruction);
-/* In bytes, for MOV and plain arithmetic; else 0. */
+/* Returns the bytes that a MOV or plain arithmetic accesses, and 0 for other instructions. */
 unsigned memory_width(const struct instruction *instruction);
-/* CLFLUSH or CLFLUSHOPT; LFENCE, MFENCE or SFENCE. */
+/* A flush is CLFLUSH or CLFLUSHOPT. A fence is LFENCE, MFENCE or SFENCE. */
 bool is_flush(const struct instruction *instruction);
 bool is_fence(const struct instruction *instruction);

@@ -39,7 +39,7 @@
 
 #define LEAF_XSAVE 0xd
 #define XCR0_X87   BIT(0)
-/* x87, SSE, AVX and PKRU: all that QEMU runs, but for MPX. */
+/* The guest gets x87, SSE, AVX and PKRU, which is all that QEMU runs except MPX. */
 #define XCR0_OFFERED (BITS(2, 0) | BIT(9))
 
 #define IA32_SYSENTER_CS  0x174
