@@ -5,7 +5,7 @@
 
 #define mailbox ((struct mailbox *)MAILBOX_ADDRESS)
 
-/* Without it there is no tally, and of the streams only those that ports can carry. */
+/* Without the plugin there is no tally, and only the streams that I/O ports can carry. */
 extern bool has_plugin;
 
 void mailbox_start(void);

@@ -18,7 +18,7 @@ void emulator_main(void)
 	breakpoints_start();
 	if (restore_machine())
 		scheduler_run();
-	/* Linux counts nothing for most of its boot, and is quicker until it does. */
+	/* Linux counts nothing for most of its boot, which is quicker without the tally. */
 	if (!config->runs_linux)
 		mailbox_start_tally();
 	msrs_start();

@@ -160,7 +160,7 @@ bool guest_decode(const struct vcpu *cpu, uint64_t rip, struct instruction *inst
 	if (bytes)
 		return decode_instruction(bytes, code_size(cpu), instruction);
 
-	/* Near the end of a page, the next need not be mapped. */
+	/* The instruction may end before the next page, which then need not be mapped. */
 	uint8_t part[MAX_INSTRUCTION_LENGTH] = {0};
 
 	return (guest_read(cpu, address, sizeof(part), part) || guest_linear(cpu, address, 1, 0)) &&

@@ -3,13 +3,13 @@
 
 #include "tools/emulator/machine/vcpu.h"
 
-/* NULL outside RAM. */
+/* Returns a pointer to a physical address of the guest, or NULL outside RAM. */
 void *guest_physical(uint64_t address);
-/* The same, for a physical address of the nested guest if one runs. */
+/* Is like guest_physical(), but goes through the nested page tables if a nested guest runs. */
 void *guest_mapped(const struct vcpu *cpu, uint64_t address, uint64_t rights);
-/* NULL unless all `size` bytes lie in one page of RAM whose entries have all of `rights`. */
+/* Returns NULL unless all `size` bytes lie in one page of RAM that has all of `rights`. */
 void *guest_linear(const struct vcpu *cpu, uint64_t address, uint64_t size, uint64_t rights);
-/* Of the page that a linear address lies in. */
+/* Returns log2 of the size of the page that holds a linear address. */
 unsigned guest_page_shift(const struct vcpu *cpu, uint64_t address);
 /* Looks through the 64-bit page tables for a 4 KiB page that ring 3 can execute. */
 bool guest_find_user_code(const struct vcpu *cpu, const void *page, uint64_t *address);

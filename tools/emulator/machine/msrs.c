@@ -24,7 +24,10 @@ static void pass_msrs(uint32_t first, uint32_t last)
 		world_pass_msr(msr);
 }
 
-/* These are the ones that VMSAVE and VMLOAD switch, but for the one that hides SYSENTER. */
+/*
+ * The guest gets the MSRs that VMSAVE and VMLOAD switch, except IA32_SYSENTER_CS, which
+ * system_calls.c clears behind its back.
+ */
 void msrs_start(void)
 {
 	pass_msrs(IA32_SYSENTER_CS + 1, IA32_SYSENTER_EIP);
@@ -41,7 +44,7 @@ static bool access_on_host(struct access *access)
 	return true;
 }
 
-/* QEMU needs SVME in every VMCB, so the guest's own is kept beside it. */
+/* QEMU needs EFER.SVME in every VMCB, so the guest's own SVME is kept in `nested.enabled`. */
 static bool access_efer(struct vcpu *cpu, struct access *access)
 {
 	const uint64_t writable = EFER_SCE | EFER_LME | EFER_NXE;

@@ -1,4 +1,6 @@
-/* The end of a run, and the report that tools/pmuprobe/emulation/machine/outcome.py reads. */
+/*
+ * The end of the emulation, and the report that tools/pmuprobe/emulation/machine/outcome.py reads.
+ */
 #pragma once
 
 #include "tools/emulator/bits.h"
@@ -12,9 +14,9 @@ extern struct statistics {
 } statistics;
 
 void outcome_note_cpu_started(void);
-/* Reports the events that the model has noted at once, since the run may never come to its end. */
+/* Reports newly noted events without delay, since the emulation may be killed before its end. */
 void outcome_report_notes(void);
-/* What was used so far is no concern of the user's. */
+/* Forgets the events noted so far, which Linux used before the user's command began. */
 void outcome_forget_notes(void);
 
 /* The guest wrote `status` to the debug-exit port, or powered off with status 0. */

@@ -2,9 +2,9 @@
 
 #include "tools/emulator/machine/interrupts.h"
 
-/* At 3 GHz that is 15 billion a second, as from a core that retires 3 in a cycle at 5 GHz. */
+/* At 3 GHz this gives 15 billion instructions a second, like a core with an IPC of 3 at 5 GHz. */
 #define INSTRUCTIONS_PER_TICK 5
-/* So many instructions after a reading of the TSC take a tick each, to save exits. */
+/* After an RDTSC, this many instructions take a tick each, which saves exits. */
 #define AFTER_READING_TSC 50000
 
 /* In one spell of every eight, each MSR that the NMI handler uses takes 1, 2 or 4 microseconds. */
@@ -13,7 +13,10 @@
 #define SLOW_SPELL	    1
 #define DELAYS		    3
 
-/* Skid and the latencies of PEBS, LBR and IBS are given in ticks, and are meant as instructions. */
+/*
+ * Whether the CPU may run several instructions in a tick. Not while skid or a latency of PEBS, LBR
+ * or IBS is running: those are given in ticks, but meant as instructions.
+ */
 static bool may_race(const struct vcpu *cpu)
 {
 	const struct pmu *pmu = &cpu->pmu;
@@ -38,7 +41,7 @@ void pace_begin(struct vcpu *cpu, struct work *limit, uint64_t *budget)
 		pace->in_program = !cpu->nested.active && pmu_counts_work(&cpu->pmu, true);
 	if (!may_race(cpu))
 		return;
-	/* Within a run the TSC is QEMU's. If a racing guest read it, it would later go back. */
+	/* Within a run the TSC is QEMU's, so a guest at full speed would later see it go back. */
 	if (cpu->vmcb->exit_code == EXIT_RDTSC) {
 		lower(budget, AFTER_READING_TSC);
 		return;

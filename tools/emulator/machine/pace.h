@@ -1,7 +1,7 @@
 /*
- * The noise in how a Linux program's time passes while it is counted. Linux throttles by samples in
- * a tick and lowers its limit by the time that its handler takes, so both need a real CPU's
- * figures.
+ * With --noise, gives a counted Linux program and the NMI handler a real CPU's timing. Linux
+ * throttles by the samples in a timer tick, and lowers its limit by the time that its handler
+ * takes, so both need realistic figures.
  */
 #pragma once
 
@@ -15,9 +15,12 @@ struct pace {
 	uint64_t carried, handler_accesses;
 };
 
-/* Before a run. Turns the ticks that may pass, in `limit` and in `budget`, into QEMU's. */
+/* Call before a run. Turns the ticks that may pass, in `limit` and `budget`, into QEMU's. */
 void pace_begin(struct vcpu *cpu, struct work *limit, uint64_t *budget);
-/* After it. Turns QEMU's ticks in `work` into the CPU's. */
+/* Call after the run. Turns QEMU's ticks in `work` into the CPU's. */
 void pace_end(struct vcpu *cpu, struct work *work);
-/* Once the work has retired. Lets time pass if the exit was a slow handler's. */
+/*
+ * Call once the work has retired. Lets time pass if the exit was an MSR access of a slowed NMI
+ * handler.
+ */
 void pace_delay_handler(struct vcpu *cpu);

@@ -11,7 +11,7 @@
 
 #define METAL_INTEL .needs = HAS_INTEL, .lacks = HAS_HYPERVISOR
 
-/* The first row that fits counts. */
+/* The first row that fits is used. */
 static const struct {
 	uint32_t first, count;
 	uint64_t needs, lacks, at_reset;
@@ -45,7 +45,7 @@ static const struct {
 	{0xc00110e3, 1, .needs = HAS_AMD},  /* ZEN2_SPECTRAL_CHICKEN */
 };
 
-/* Where the CPU keeps the MSR, or NEVER. */
+/* Returns the MSR's index in `changes`, or NEVER if this CPU lacks the MSR. */
 static uint64_t find(const struct vcpu *cpu, uint32_t msr, uint64_t *at_reset)
 {
 	uint64_t slot = 0;

@@ -13,6 +13,6 @@ struct plain_msrs {
 	uint64_t changes[MAX_PLAIN_MSRS]; /* the bits that differ from the value at reset */
 };
 
-/* False if this CPU has no such MSR. */
+/* Returns false if this CPU has no such MSR. */
 bool plain_msr_access(struct vcpu *cpu, struct access *access);
 uint64_t plain_msr_value(const struct vcpu *cpu, uint32_t msr);

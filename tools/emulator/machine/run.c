@@ -34,7 +34,9 @@ void vcpu_horizon(struct vcpu *cpu, struct work *limit)
 	lower(&limit->of[EVENT_TICKS], timer_due > clock_of(cpu) ? timer_due - clock_of(cpu) : 1);
 }
 
-/* A Linux boot has over 100,000 IRETs and page faults. QEMU takes those that nothing counts. */
+/*
+ * A Linux boot has over 100,000 IRETs and page faults. They exit only while something counts them.
+ */
 static void intercept_ring_changes(struct vcpu *cpu)
 {
 	struct vmcb *vmcb = cpu->vmcb;
@@ -66,7 +68,10 @@ static void load_controls(struct vcpu *cpu)
 	nested_load_controls(cpu);
 }
 
-/* An account's runs are cut at any moment, for GDB too. That must not change what a PAUSE takes. */
+/*
+ * With JOURNAL_ACCOUNT, a run may be cut at any moment, also for GDB. The CPU then keeps what is
+ * left of its free running, so that the cut does not change how long a PAUSE takes.
+ */
 static uint64_t free_running_left(const struct vcpu *cpu, uint64_t executed)
 {
 	uint64_t exit = cpu->vmcb->exit_code;
@@ -84,7 +89,7 @@ static void store_controls(struct vcpu *cpu, uint64_t executed)
 	if (!cpu->nested.has_own_tpr && cr8 != field(*tpr, PRIORITY_CLASS))
 		*tpr = with_field(0, PRIORITY_CLASS, cr8);
 	nested_store_controls(cpu);
-	/* QEMU 7.2 reports the shadow at an exit, but forgets it at the next entry. */
+	/* QEMU 7.2 reports the interrupt shadow at an exit, but forgets it at the next entry. */
 	cpu->shadow = cpu->vmcb->interrupt_shadow || (cpu->shadow && !executed);
 	cpu->vmcb->interrupt_shadow = 0;
 	cpu->hand_over = HAND_OVER_NOTHING;
@@ -133,7 +138,7 @@ static struct work run_guest(struct vcpu *cpu, bool user, uint64_t budget)
 	return work;
 }
 
-/* QEMU delivers it, with any double or triple fault that follows, and runs one instruction. */
+/* QEMU delivers the interruption, with any double or triple fault, and runs one instruction. */
 static void hand_over_interruption(struct vcpu *cpu)
 {
 	bool from_user = in_user(cpu);

@@ -1,4 +1,4 @@
-/* One entry to the guest, and the exit that ends it. */
+/* A run, in this folder, is one entry to the guest and the exit that ends it. */
 #pragma once
 
 #include "tools/emulator/machine/vcpu.h"

@@ -7,9 +7,9 @@
 #include "tools/emulator/machine/world.h"
 
 #define PORT_COM2 0x2f8
-/* The guest's messages have no such byte. It tells the host that the save is whole, and where. */
+/* This byte is in none of Linux's messages. Among them, it marks where the save was completed. */
 #define SAVED_MARK '\0'
-/* No boot asks for so many random numbers. */
+/* No boot asks for this many random numbers. */
 #define MOST_DRAWS BIT(24)
 
 extern uint8_t variables_start[], variables_end[]; /* The stack is not among them. */

@@ -1,7 +1,7 @@
 /*
- * A booted Linux, saved so that the next run need not boot. While the emulator itself runs, its
- * variables and the guest's RAM are the whole machine. Both runs go on from there in the same way.
- * tools/pmuprobe/emulation/linux/saved.py keeps the file.
+ * A booted Linux, saved so that the next emulation need not boot. While the emulator itself runs,
+ * its variables and the guest's RAM are the whole machine. The emulation that saves and one that
+ * restores go on in the same way. tools/pmuprobe/emulation/linux/saved.py keeps the file.
  */
 #pragma once
 
@@ -12,5 +12,5 @@
  * comes to the same instruction again.
  */
 void save_machine(void);
-/* False if the host has given no saved machine. */
+/* Returns false if the host has given no saved machine. */
 bool restore_machine(void);

@@ -31,7 +31,9 @@ void scheduler_wake(struct vcpu *cpu, uint64_t now)
 	if (cpu->state == VCPU_AWAITS_SIPI)
 		return;
 	lower(&cpu->due, most(clock_of(cpu), now));
-	/* A sleeper goes first, or it would wake to what its waker does only much later. */
+	/*
+	 * A sleeping CPU runs next, or on waking it would see what its waker does only much later.
+	 */
 	lower(&turn_end, cpu->state == VCPU_SLEEPS ? now : now + QUANTUM);
 	if (scheduler_hurries_ipis && cpu->state == VCPU_RUNS &&
 	    clock_of(cpu) < now + 2 * QUANTUM) {
@@ -41,8 +43,8 @@ void scheduler_wake(struct vcpu *cpu, uint64_t now)
 }
 
 /*
- * Whatever a waiting CPU waits for may have been stored during a turn that began at `since`. It
- * looks at that time, so that it is never late, and waiting adds nothing to the slowest clock.
+ * What a waiting CPU waits for may have been stored at any time in the turn that began at `since`.
+ * So the CPU wakes at `since`: it is never late, and waiting adds nothing to the slowest clock.
  */
 static void announce_progress(const struct vcpu *worker, uint64_t since)
 {

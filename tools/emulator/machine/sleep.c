@@ -50,7 +50,10 @@ void sleep_begin(struct vcpu *cpu, enum sleep kind, bool wakes_with_if_clear)
 	plan_wakeup(cpu);
 }
 
-/* A sibling that has already woken counts if it slept into this CPU's sleep, by their clocks. */
+/*
+ * A sibling that has already woken still counts if it woke after `since`, when this CPU's sleep
+ * began.
+ */
 static bool asks_for_cc6(const struct vcpu *thread, uint64_t since)
 {
 	return thread->state == VCPU_AWAITS_SIPI ||

@@ -11,10 +11,10 @@
 #define FIRST_SKIP	   4096
 #define FIRST_CAREFUL_SKIP 512
 #define LONGEST_SKIP	   BIT(23)
-/* Another's kernel may calibrate one clock by a wait on another, so its skips are finer. */
+/* A user's kernel may calibrate one clock against another, so its timed waits get finer skips. */
 #define LONGEST_EARLY_SKIP BIT(18)
 #define LATE_SKIP_SHARE	   512
-/* The laps of a loop that may be counting them have to run in the end. */
+/* A loop that may be counting its laps gets this many skips. After that, its laps really run. */
 #define UNTIMED_SKIPS	    16
 #define FREE_RUNNING_LENGTH 50000
 
@@ -52,8 +52,8 @@ static bool completes_lap(const struct vcpu *cpu)
 }
 
 /*
- * Whether a register counts the laps. Beside a clock, that is one which has moved by the same step
- * in two laps, of which only the later had time added.
+ * Whether a register counts the laps. In a loop that reads a clock, such a register must have moved
+ * by the same step in two laps, although time was skipped only in the second.
  */
 static bool register_counts_laps(struct vcpu *cpu)
 {
@@ -72,8 +72,9 @@ static bool register_counts_laps(struct vcpu *cpu)
 }
 
 /*
- * Under Linux, one counter of cycles is the watchdog's, and the kernel's own waits are all timed.
- * In any kernel, a wait on a clock takes the same cycles whether or not its laps run.
+ * Whether a counter would show skipped laps. Under Linux, one counter of cycles is the watchdog's,
+ * and the kernel's own waits are all timed. In any kernel, a wait on a clock takes the same cycles
+ * whether or not its laps run.
  */
 static bool pmu_shows_laps(const struct vcpu *cpu)
 {
@@ -87,7 +88,9 @@ static bool pmu_shows_laps(const struct vcpu *cpu)
 	       (in_user(cpu) && !cpu->nested.active && (running & (running - 1)));
 }
 
-/* It waits up to half a second while counters run, which is far too long to run lap by lap. */
+/*
+ * pmuprobe's kernel waits up to half a second while counters run: far too long to run lap by lap.
+ */
 static bool is_own_timed_wait(const struct vcpu *cpu)
 {
 	return config->runs_own_kernel && cpu->spin.reads_clock &&
@@ -128,7 +131,7 @@ void emulate_pause(struct vcpu *cpu)
 	spin->lap = spin->since_pause;
 	spin->since_pause = (struct work){0};
 	spin->watches_tsc = false;
-	/* It could count them in memory too, so no lap that did not run may be an event. */
+	/* The loop could count its laps in memory too, so no skipped lap may become an event. */
 	if (!is_own_timed_wait(cpu))
 		spin->counts_laps |= register_counts_laps(cpu) | pmu_shows_laps(cpu);
 	if (spin->counts_laps && (config->cpu_count == 1 || spin->laps > UNTIMED_SKIPS)) {
@@ -148,7 +151,7 @@ void spin_resume(struct vcpu *cpu)
 	uint64_t laps = (cpu->due - clock_of(cpu)) / spin->lap.of[EVENT_TICKS];
 	struct work skipped = {0};
 
-	/* Laps that the guest may be counting did not happen: to it, each merely took longer. */
+	/* If the guest may be counting laps, only time passes: the lap merely seems slower. */
 	for (unsigned kind = 0; kind < (spin->counts_laps ? EVENT_TICKS + 1 : WORK_KINDS); kind++)
 		skipped.of[kind] = laps * spin->lap.of[kind];
 	cpu->state = VCPU_RUNS;

@@ -17,8 +17,8 @@ struct spin {
 	bool counts_laps; /* The loop or the PMU may count the laps, so none may be left out. */
 	uint32_t gprs[GPR_COUNT], steps[GPR_COUNT]; /* These are from the end of the latest lap. */
 	bool watches_tsc;
-	bool saw_progress;     /* another CPU has worked since this one last looked */
-	uint64_t free_running; /* instructions to run with no exit at PAUSE */
+	bool saw_progress;     /* Another CPU has worked since this one last looked. */
+	uint64_t free_running; /* This many instructions may still run with no exit at PAUSE. */
 };
 
 static inline void spin_note_work(struct spin *spin, const struct work *work)
@@ -33,7 +33,7 @@ static inline void spin_note_clock_read(struct spin *spin)
 	spin->watches_tsc = false;
 }
 
-/* May leave the CPU in VCPU_SPINS. */
+/* This may leave the CPU in VCPU_SPINS. */
 void emulate_pause(struct vcpu *cpu);
 /* Skips the laps up to the CPU's `due`. */
 void spin_resume(struct vcpu *cpu);

@@ -60,7 +60,7 @@ gigabytes:
 	.irp number, 0, 1, 2, 3
 	.quad \number << 30 | GIGABYTE_PAGE
 	.endr
-	/* The guest's RAM once more, where its address 0 is no null pointer. */
+	/* The guest's RAM is mapped again at 4 GiB, so that its address 0 is no null pointer. */
 	.quad GIGABYTE_PAGE, 1 << 30 | GIGABYTE_PAGE
 	.balign 4096
 gdt:

@@ -37,7 +37,7 @@ enum exit_code {
 	EXIT_NESTED_FAULT = 0x400,
 };
 
-#define EXIT_INVALID UINT32_MAX /* the low half of -1; QEMU writes no more */
+#define EXIT_INVALID UINT32_MAX /* This is the low half of -1, which is all that QEMU writes. */
 
 #define INTERCEPT(exit)	 BIT((exit) - EXIT_INTR)
 #define SVM_INSTRUCTIONS BITS(EXIT_SKINIT - EXIT_INTR, EXIT_VMRUN - EXIT_INTR)
@@ -50,7 +50,7 @@ enum exit_code {
 #define V_INTR_MASKING BIT(24)
 #define V_GIF_ENABLE   BIT(25)
 
-/* VMX lays these out alike. */
+/* VMX lays out its injection field in the same way. */
 #define INJECT_VECTOR	 BITS(7, 0)
 #define INJECT_TYPE	 BITS(10, 8)
 #define INJECT_HAS_ERROR BIT(11)

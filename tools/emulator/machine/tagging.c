@@ -4,7 +4,7 @@
 #include "tools/emulator/x86/operands.h"
 
 #define CACHE_LINE 64
-/* A flush with a 32-bit displacement, and a fence. */
+/* The longest is a CLFLUSH with a 32-bit displacement, followed by a fence. */
 #define LONGEST_FLUSH 12
 
 static uint64_t physical(const struct vcpu *cpu, uint64_t address)
@@ -31,7 +31,10 @@ static void describe_branch(struct vcpu *cpu, const struct instruction *instruct
 		branch_target(cpu, instruction, &op->target);
 }
 
-/* Unless the caches are simulated, the code just before the load is all there is to go by. */
+/*
+ * Whether the load comes right after a flush of its line. Without simulated caches, that is the
+ * only sign of a miss.
+ */
 static bool follows_its_flush(struct vcpu *cpu, const struct tagged *load)
 {
 	for (uint64_t start = load->rip - LONGEST_FLUSH; start < load->rip; start++) {

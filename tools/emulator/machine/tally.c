@@ -3,7 +3,7 @@
 #include "tools/emulator/machine/mailbox.h"
 #include "tools/emulator/machine/memory.h"
 
-/* Below this many events, a REP is worth a look: it would take an exit for every few rounds. */
+/* With fewer events than this to go, a REP is decoded, or it would exit every few rounds. */
 #define NEAR_LIMIT 256
 
 uint64_t rounds_ahead(struct vcpu *cpu)
@@ -62,7 +62,7 @@ static uint64_t add_latest(struct vcpu *cpu, struct tally *tally, uint64_t count
 
 	bool as_expected = went_as_expected(cpu, &block, offset);
 
-	/* The flags that decided it are still there. */
+	/* The flags that decided the branch are still in RFLAGS. */
 	if (block.ending == ENDS_UNDECIDABLE)
 		block.ending = ENDS_CONDITIONAL;
 	tally_add(tally, &block, as_expected);

@@ -8,7 +8,7 @@
 
 /* How many of QEMU's instructions may run without passing `limit`. */
 uint64_t tally_budget(struct vcpu *cpu, const struct work *limit);
-/* The work of the run that has just ended, in which QEMU counted so many instructions. */
+/* Returns the work of the run that has just ended, in which QEMU counted `counted` instructions. */
 struct work tally_work(struct vcpu *cpu, bool user, uint64_t counted);
 /* The rounds that the REP at RIP is sure to take, none of which retires anything. */
 uint64_t rounds_ahead(struct vcpu *cpu);

@@ -62,7 +62,7 @@ static uint32_t every_xsave_component(void)
 	return components;
 }
 
-/* Leaves every component enabled, as XRSTOR needs them. */
+/* This leaves every component enabled in XCR0, as XRSTOR needs them. */
 static void save_vector_state(struct vcpu *cpu)
 {
 	host_set_xcr0(every_xsave_component());

@@ -11,7 +11,10 @@
 #include "tools/emulator/x86/decode.h"
 #include "tools/emulator/x86/registers.h"
 
-/* What emulated work takes, in ticks of the TSC. Any other instruction takes one. */
+/*
+ * These are the TSC ticks that an emulated instruction takes. One that QEMU runs takes a single
+ * tick.
+ */
 enum cost {
 	COST_PLAIN = 1,
 	COST_SIMPLE = 20,
@@ -44,7 +47,7 @@ enum interruption_kind {
 /* Anything that enters a handler through the IDT. */
 struct interruption {
 	uint8_t kind, vector;
-	uint8_t length; /* of the INT instruction, behind which the handler returns */
+	uint8_t length; /* An INT has this length, and the handler returns behind it. */
 	bool has_error_code;
 	uint32_t error_code;
 };
@@ -68,12 +71,12 @@ struct vcpu {
 	uint64_t gprs[GPR_COUNT];
 	unsigned index, core;
 	enum vcpu_state state;
-	uint64_t due; /* the clock value at which a spinning or sleeping CPU goes on */
+	uint64_t due; /* A spinning or sleeping CPU goes on when its clock reaches this. */
 	enum sleep sleep;
 	uint64_t woke_at;
 	bool wakes_with_if_clear;
-	bool shadow;		 /* the last instruction was STI or MOV SS */
-	bool in_repeat;		 /* between two rounds of a REP */
+	bool shadow;		 /* The last instruction was STI or MOV SS. */
+	bool in_repeat;		 /* The CPU is between two rounds of a REP. */
 	uint8_t external_vector; /* The 8259s ask the CPU to take this, unless it is 0. */
 	enum hand_over hand_over;
 	struct interruption handed_over;
@@ -138,15 +141,15 @@ void vcpus_power_on(void);
 void vcpu_init_signal(struct vcpu *cpu);
 void vcpu_startup_signal(struct vcpu *cpu, unsigned page, uint64_t now);
 void vcpu_flat_32_bit_state(struct vmcb *vmcb, uint32_t entry);
-/* Gives this CPU the state that VMRUN does not switch. */
+/* Loads the state of this CPU that VMRUN does not switch, such as vector and debug registers. */
 void vcpu_make_current(struct vcpu *cpu);
-/* Moves that state back into memory, and leaves no CPU current. */
+/* Saves the state that vcpu_make_current() loaded, and leaves no CPU current. */
 void vcpu_put_current_away(void);
 /* Brings FS, GS, TR, LDTR and the system-call MSRs in the current CPU's VMCB up to date. */
 void vcpu_save_segments(struct vcpu *cpu);
-/* Does that for whichever CPU is current. */
+/* Calls vcpu_save_segments() for the current CPU, if there is one. */
 void vcpu_update_segments(void);
-/* Makes changes to those take effect. */
+/* Loads the registers that vcpu_save_segments() saves, so that changes to them take effect. */
 void vcpu_load_segments(struct vcpu *cpu);
 
 void vcpu_retire(struct vcpu *cpu, bool user, const struct work *work);

@@ -18,7 +18,7 @@ static struct path {
 	unsigned length;
 	struct instruction last;
 	bool loops;
-	uint8_t *trap; /* This lies on the way out of a loop while the loop runs. */
+	uint8_t *trap; /* While a loop runs, trap_code lies here, at the loop's way out. */
 	uint8_t covered[sizeof(trap_code)];
 } path;
 
@@ -107,7 +107,7 @@ struct work walk_end(struct vcpu *cpu, uint64_t counted)
 	uint64_t handler;
 
 	remove_trap(cpu);
-	/* QEMU has delivered it, and what ran was the handler's first instruction. */
+	/* QEMU has delivered the interruption, and what ran was the handler's first instruction. */
 	if (cpu->hand_over == HAND_OVER_INTERRUPTION &&
 	    gate_handler(cpu, cpu->handed_over.vector, &handler))
 		plan(cpu, handler, 1);

@@ -24,7 +24,7 @@ static struct __attribute__((aligned(PAGE_SIZE))) {
 	uint8_t host_state[PAGE_SIZE];
 	uint64_t nested_root[512], nested_gigabytes[512];
 	uint64_t device_directory[512], device_table[512];
-	/* For the guest, and for its own guests. */
+	/* Index 0 is for the guest, and index 1 for nested guests. */
 	uint64_t io_maps[2][3 * 512], msr_maps[2][2 * 512];
 } pages;
 
@@ -177,7 +177,7 @@ static uint64_t probe(uint64_t budget, uint64_t expected_exit, uint64_t *rip)
 	return counted;
 }
 
-/* With CR4.OSXSAVE clear, it is an invalid opcode on a QEMU that does not intercept it. */
+/* With CR4.OSXSAVE clear, XSETBV is an invalid opcode on a QEMU that does not intercept it. */
 static bool intercepts_xsetbv(void)
 {
 	static const uint8_t code[] = {0x0f, 0x01, 0xd1};
@@ -198,7 +198,7 @@ static void calibrate(void)
 	statistics.exits = 0;
 }
 
-/* Pages of 1 GiB keep QEMU's walks short. A second one takes in the emulator's memory too. */
+/* Pages of 1 GiB keep QEMU's walks short. A second such page covers the emulator's memory too. */
 static void map_guest_ram(void)
 {
 	const uint64_t table = PTE_PRESENT | PTE_WRITABLE | PTE_USER | PTE_ACCESSED;
@@ -216,7 +216,7 @@ void world_start(void)
 	host_lapic_write(LAPIC_SVR, SVR_ENABLE | LVT_VECTOR);
 	host_lapic_write(LAPIC_TIMER_DIVIDE, DIVIDE_BY_1);
 	host_lapic_write(LAPIC_LVT_TIMER, with_field(0, LVT_MODE, MODE_NMI));
-	/* The plugin ends a run through this one (plugin/monitor.c). */
+	/* The plugin ends a run through LINT1 (plugin/monitor.c). */
 	host_lapic_write(LAPIC_LVT_LINT1, with_field(0, LVT_MODE, MODE_NMI));
 	host_wrmsr(MSR_VM_HSAVE_PA, (uint64_t)pages.host_state);
 

@@ -10,11 +10,11 @@
 	 INTERCEPT(EXIT_SHUTDOWN) | INTERCEPT(EXIT_MONITOR) | INTERCEPT(EXIT_MWAIT) | \
 	 INTERCEPT(EXIT_INVLPGA) | SVM_INSTRUCTIONS)
 
-/* Measures and checks what the rest relies on, and ends the run if this QEMU differs. */
+/* Calibrates the switch to the guest, and ends the emulation if this QEMU cannot count exactly. */
 void world_start(void);
 /* Gives a VMCB the guest's memory, ports and MSRs. */
 void world_prepare(struct vmcb *vmcb);
-/* Changes that for a nested guest, whose hypervisor may want to hear of every port and MSR. */
+/* Adapts a VMCB for a nested guest, whose hypervisor may want to hear of every port and MSR. */
 void world_prepare_nested(struct vmcb *vmcb, uint64_t page_table);
 /* Puts a page of the emulator's at an address below 4 GiB, or with NULL takes it away. */
 void world_map_device_page(uint64_t address, const void *page, bool writable);
@@ -31,5 +31,5 @@ uint64_t msr_map_bit(uint32_t msr);
  * even though the exit is the timer's (EXIT_NMI). A budget of 1 always makes progress.
  */
 uint64_t world_run(struct vcpu *cpu, uint64_t budget);
-/* Runs a few bytes of the emulator's own as a 32-bit guest, up to an exit, which it returns. */
+/* Runs a few bytes of the emulator's own code as a 32-bit guest, and returns the exit code. */
 uint64_t world_run_code(const uint8_t *code, size_t size, uint64_t dr7, uint64_t rax);
