@@ -53,11 +53,10 @@ struct config {
 	uint64_t measured_from;	 /* Code from this address up is a user's snippet; 0 means none. */
 	uint64_t runs_linux;	 /* Linux gets COM2 and the host's streams. */
 	uint64_t com1_is_nested; /* A nested guest uses COM1 with no exit to its hypervisor. */
-	uint64_t
-		/* pmuprobe is the guest, or the nested guest. Its timed waits count no laps. */
-		runs_own_kernel;
+	/* pmuprobe is the guest, or the nested guest. Its timed waits count no laps. */
+	uint64_t runs_own_kernel;
 	uint64_t journal_mode;
-	uint64_t is_pc;	      /* The guest gets the devices of machine/devices/pc.h. */
+	uint64_t is_pc;	      /* The guest gets machine/devices/pc.h. This needs JOURNAL_ACCOUNT. */
 	uint64_t is_debugged; /* GDB is served. This needs JOURNAL_ACCOUNT. */
 	struct fault_choice choice;
 	struct core_type core_types[MAX_CORE_TYPES];

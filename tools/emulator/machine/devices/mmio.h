@@ -7,15 +7,15 @@
 #include "tools/emulator/machine/vcpu.h"
 
 void emulate_mmio(struct vcpu *cpu, uint64_t address);
-/* Before and after that step. `work` is what the step did. */
+/* Call these before and after that step. `work` is what the step did. */
 void apic_step_begin(struct vcpu *cpu);
 void apic_step_end(struct vcpu *cpu, struct work *work);
 
 /*
  * Some kernels, such as xv6, read the APIC's ID for every lock that they take. On the PC, a CPU
  * that has done so often reads all registers from a copy, with no exit. The timer's count there
- * moves in steps, and the journal misses those reads. These come before and after any other run,
- * whose budget the first may lower.
+ * moves in steps, and the journal misses those reads. Call these around any run other than the step
+ * above. The first may lower the run's budget.
  */
 void apic_copy_show(struct vcpu *cpu, uint64_t *budget);
 void apic_copy_hide(void);

@@ -16,14 +16,16 @@
 #define PORT_POST_CODE	   0x80
 #define PORT_FAST_A20	   0x92
 #define PORT_VGA_STATUS	   0x3da
-#define PORT_TEST_LINES	   0x2000 /* As with QEMU's pc-testdev, a port here sets each line. */
+/* As with QEMU's pc-testdev, each IRQ line has a port from here on. */
+#define PORT_TEST_LINES 0x2000
 
 #define KEYBOARD_HAS_DATA BIT(0)
 #define A20_IS_ON	  BIT(1)
 #define VGA_RETRACE	  (BIT(0) | BIT(3))
 #define MODE_EXTERNAL	  7
 #define TIMER_PIN	  2
-#define INPUT_HZ	  11520 /* So many bytes a second come by interrupt, as at 115,200 baud. */
+/* This many bytes a second come by interrupt, as at 115,200 baud. */
+#define INPUT_HZ 11520
 
 #define BASE_MEMORY (640 * KIB)
 
@@ -40,7 +42,7 @@ enum line {
 	LINE_RTC = 8,
 };
 
-/* An event is `unheard` if no CPU has run since it came. Its repeats would wake none either. */
+/* An event is `unheard` if no CPU has run since it came. Its repeats would wake no CPU either. */
 static struct repeating {
 	uint64_t due;
 	bool unheard;
@@ -195,7 +197,7 @@ static void write_cmos_word(uint8_t index, uint64_t value)
 	}
 }
 
-/* A BIOS leaves the size of RAM in the clock's. It leaves CPU 0's APIC on, as the 8259s' wire. */
+/* A BIOS leaves the size of RAM in the CMOS, and CPU 0's APIC on, in virtual wire mode. */
 void pc_start(void)
 {
 	is_pc = true;
@@ -253,7 +255,7 @@ static uint8_t read_uart(struct vcpu *cpu, uint16_t port)
 	return value;
 }
 
-/* QEMU's UART carries the output. It is busy for as long as the host does not read that. */
+/* QEMU's UART carries the output, and is busy for as long as the host does not read. */
 static void write_uart(struct vcpu *cpu, uint16_t port, uint8_t value)
 {
 	if (uart_write(port - PORT_COM1, value)) {

@@ -8,17 +8,17 @@
 
 #include "tools/emulator/machine/journal.h"
 
-/* A copy of the configuration's, which lies in a page that an exit need not touch. */
+/* This copies config->is_pc, so that an exit need not touch the configuration's page. */
 extern bool is_pc;
 
 RARE void pc_start(void);
-/* Raises the interrupts that are due. It comes before each run, and when a sleep ends. */
+/* Raises the interrupts that are due. Call it before each run, and when a sleep ends. */
 RARE void pc_tend(struct vcpu *cpu);
 /* When this CPU must next call pc_tend(), or NEVER. */
 RARE uint64_t pc_due(const struct vcpu *cpu);
-/* The CPU takes its `external_vector`. */
+/* Acknowledges the CPU's `external_vector` at the 8259s. */
 RARE void pc_acknowledge(struct vcpu *cpu);
 
-/* False if none of these devices has the port. */
+/* pc_read() returns false if none of these devices has the port. */
 RARE bool pc_read(struct vcpu *cpu, uint16_t port, uint8_t *value);
 RARE void pc_write(struct vcpu *cpu, uint16_t port, uint8_t value);

@@ -27,7 +27,7 @@ enum config_register {
 
 static uint32_t address;
 
-/* Of the northbridge, or NEVER if there is none at the address. */
+/* Returns which function of the northbridge is addressed, or NEVER if none is. */
 static uint64_t addressed_function(const struct vcpu *cpu)
 {
 	uint64_t function = field(address, ADDRESS_FUNCTION) - NORTHBRIDGE;

@@ -1,4 +1,7 @@
-/* PCI configuration space, which holds only the northbridge that family 10h needs for IBS. */
+/*
+ * PCI configuration space. It holds a host bridge, and the northbridge that family 10h needs for
+ * IBS.
+ */
 #pragma once
 
 #include "tools/emulator/machine/vcpu.h"

@@ -10,13 +10,13 @@
 #define COUNTER_PRECISION  512
 #define SLOWEST_COUNTER_US 100
 
-/* A wait is told after so many reads, or after the fewer if they have taken a second. */
+/* The user is told of a wait after MANY_READS, or after SOME_READS if they have taken a second. */
 #define MANY_READS	 4096
 #define SOME_READS	 64
-#define READS_IN_A_LAP	 8	 /* A lap may read so many other addresses in vain. */
+#define READS_IN_A_LAP	 8	 /* A lap may read this many other addresses in vain. */
 #define LONGEST_VAIN_LAP BIT(26) /* instructions */
 #define VAIN_READ_US	 50
-/* These take over a second, in which any of the PC's timers would have interrupted. */
+/* This many laps take over a second, in which any of the PC's timers would have interrupted. */
 #define HOPELESS_LAPS 20480
 #define STACK_WORDS   16
 
@@ -68,7 +68,10 @@ void polling_read_timer(struct vcpu *cpu, uint16_t port, uint64_t changes_at)
 		polling->delay = least(waited / 4, (changes_at - clock_of(cpu)) / 2);
 }
 
-/* It changes with an interrupt, a sleep, another CPU's work, and whatever could count the laps. */
+/*
+ * The fingerprint changes with an interrupt, a sleep, another CPU's work, or a count of the laps in
+ * a register or on the stack.
+ */
 static uint64_t fingerprint_of(const struct vcpu *cpu, uint64_t lap)
 {
 	uint64_t hash = lap + cpu->woke_at;

@@ -1,6 +1,6 @@
 /*
- * I/O ports. Where there is no device, reads give all ones. But for the PC's, the UARTs are QEMU's
- * own and cost no exit.
+ * I/O ports. Where there is no device, reads give all ones. Except on the PC (pc.h), the UARTs are
+ * QEMU's own and cost no exit.
  */
 #include "tools/emulator/machine/devices/ports.h"
 
@@ -33,7 +33,7 @@
 #define PM_TIMER_BITS	 24
 #define FW_CFG_NB_CPUS	 0x05
 
-/* kvm-unit-tests asks QEMU's fw_cfg for the number of CPUs, of which QEMU knows only one. */
+/* kvm-unit-tests asks fw_cfg for the number of CPUs, and QEMU itself would answer 1. */
 static struct {
 	bool counts_cpus;
 	uint64_t unread;
@@ -96,7 +96,7 @@ static uint32_t port_read(struct vcpu *cpu, uint16_t port, unsigned size)
 		return screen_read(port);
 	case PORT_FW_CFG_DATA:
 		return read_fw_cfg();
-	/* All ones would be a timer worth a long probe, an NMI from the board and a busy clock. */
+	/* All ones would mean a PIT worth a long probe, an NMI from the board and a busy RTC. */
 	case PORT_PIT_CHANNEL_2:
 	case PORT_NMI_STATUS:
 	case PORT_RTC_DATA:
@@ -130,7 +130,7 @@ static void port_write(struct vcpu *cpu, uint16_t port, uint32_t value, unsigned
 	}
 }
 
-/* COM1 takes no time and shows no trap, as where it is QEMU's own. */
+/* On the PC, COM1 takes no time and does not count as trapped, just as when it is QEMU's own. */
 static bool is_pcs_uart(uint16_t port)
 {
 	return is_pc && within(port, PORT_COM1, UART_PORTS);
@@ -148,7 +148,7 @@ static void advance(uint64_t *reg, int64_t step, unsigned size)
 	*reg = (size == CODE_16_BIT ? *reg & ~mask : 0) | ((*reg + step) & mask);
 }
 
-/* Makes the access of one round of INS or OUTS. False if it has raised a page fault instead. */
+/* Makes the access of one round of INS or OUTS. Returns false if it raised a page fault instead. */
 static bool move_string(struct vcpu *cpu, uint16_t port, unsigned size, bool reads,
 			uint64_t address)
 {

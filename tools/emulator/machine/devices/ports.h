@@ -1,4 +1,4 @@
-/* The ports that the PC and the bare machine both know. */
+/* These ports exist with and without the devices of pc.h. */
 #pragma once
 
 #define PORT_KEYBOARD_COMMAND 0x64

@@ -25,7 +25,9 @@ void ept_invalidate(void)
 
 static uint64_t new_table(void)
 {
-	/* Volatile, lest it become a memset, whose REP -icount runs a byte at a time. */
+	/*
+	 * Volatile keeps the loop from becoming a REP STOSB, which -icount runs a byte at a time.
+	 */
 	volatile uint64_t *table = tables[tables_used++];
 
 	for (unsigned i = 0; i < TABLE_ENTRIES; i++)

@@ -11,7 +11,10 @@
 #define EPT_EXECUTE	  BIT(2)
 #define EPT_MISCONFIGURED NEVER
 
-/* The address of the shadow of these tables. It holds until the next call of any function here. */
+/*
+ * Returns the address of the shadow tables, which is valid until the next call of any function
+ * here.
+ */
 uint64_t ept_shadow(uint64_t pointer);
 /* The rights that the tables give an address, or EPT_MISCONFIGURED. The shadow gets them too. */
 uint64_t ept_translate(uint64_t pointer, uint64_t address);

@@ -21,7 +21,7 @@ static inline void nested_reset(struct vcpu *cpu)
 	cpu->nested = (struct nested){0};
 }
 
-/* Before and after each run. */
+/* Call these before and after each run. */
 static inline void nested_load_controls(struct vcpu *cpu)
 {
 	if (cpu->nested.enabled)
@@ -41,14 +41,17 @@ static inline void nested_deliver_pending(struct vcpu *cpu)
 	(is_svm(cpu) ? svm_deliver_pending : vmx_deliver_pending)(cpu);
 }
 
-/* Asks for an exit once that can happen. */
+/* Asks for an exit once nested_deliver_pending() would have something to do. */
 static inline void nested_await_pending(struct vcpu *cpu)
 {
 	if (cpu->nested.enabled)
 		(is_svm(cpu) ? svm_await_pending : vmx_await_pending)(cpu);
 }
 
-/* Exceptions are not among these exits: the emulator first looks whether they are its own doing. */
+/*
+ * Returns true if the exit has been dealt with. Exceptions are left to nested_claims_exception(),
+ * because the emulator first checks whether it caused them itself.
+ */
 static inline bool nested_handles_exit(struct vcpu *cpu)
 {
 	if (cpu->nested.active && deny_tpm(cpu))
@@ -62,7 +65,7 @@ static inline bool nested_claims_exception(struct vcpu *cpu, const struct interr
 	return (is_svm(cpu) ? svm_claims_exception : vmx_claims_exception)(cpu, exception, address);
 }
 
-/* For an instruction that QEMU does not know. */
+/* Emulates a VMX instruction, which QEMU does not know. Returns false for any other. */
 static inline bool nested_emulate_instruction(struct vcpu *cpu,
 					      const struct instruction *instruction)
 {

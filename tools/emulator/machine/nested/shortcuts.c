@@ -38,7 +38,7 @@ static bool bios_reads_device(const struct vmcb *vmcb)
 	       within(vmcb->exit_info_2, PCI_MEMORY, PCI_MEMORY_END - PCI_MEMORY);
 }
 
-/* A device may be as slow on any busy host. */
+/* The delay is one that a device could have on any busy host. */
 void slow_down_polling(struct vcpu *cpu)
 {
 	if (polls_port(cpu) || bios_reads_device(cpu->vmcb))

@@ -4,8 +4,8 @@
 
 #include "tools/emulator/machine/vcpu.h"
 
-/* At an exit to the hypervisor. */
+/* Call this at an exit to the hypervisor. */
 void slow_down_polling(struct vcpu *cpu);
 
-/* At any exit of a nested guest. True if it was a look for a TPM, which is now done. */
+/* Call this at any exit of a nested guest. Returns true if it has answered a probe for a TPM. */
 bool deny_tpm(struct vcpu *cpu);

@@ -14,14 +14,14 @@ struct svm_registers {
 
 struct nested {
 	bool enabled;	       /* EFER.SVME or CR4.VMXE */
-	bool active;	       /* the nested guest runs, in the CPU's own VMCB */
-	bool holds_interrupts; /* GIF is clear, or interrupts are exits */
+	bool active;	       /* The nested guest is running, in the CPU's own VMCB. */
+	bool holds_interrupts; /* GIF is clear, or interrupts cause exits. */
 	bool has_own_tpr, has_own_nmis;
-	bool nmi_blocked;    /* for the nested guest's own NMIs */
+	bool nmi_blocked;    /* The nested guest's own NMIs are blocked. */
 	uint64_t page_table; /* the hypervisor's NPT or EPT while it applies, else 0 */
 	uint64_t tsc_offset;
-	uint64_t polled_rip, polls; /* of exits in a row that came from one read of a port */
-	uint64_t slow_rip;	    /* the last read that had many of them */
+	uint64_t polled_rip, polls; /* This many exits in a row came from one read of a port. */
+	uint64_t slow_rip;	    /* The port read at this address polls, and has been slowed. */
 	union {
 		struct {
 			struct vmcb *control;

@@ -74,7 +74,7 @@ static bool intercepts(const struct vmcb *control, uint64_t exit)
 static void leave(struct vcpu *cpu, uint64_t exit, uint64_t info_1, uint64_t info_2)
 {
 	struct vmcb *control = cpu->nested.svm.control, *vmcb = cpu->vmcb;
-	/* Of the rest, the hypervisor decodes the instruction anyway, or there is none. */
+	/* For other exits, the hypervisor decodes the instruction anyway, or there is none. */
 	bool has_length = exit > EXIT_SELECTIVE_CR0 && exit < EXIT_NESTED_FAULT;
 	unsigned length = has_length ? intercepted_length(cpu) : 0;
 
@@ -102,7 +102,7 @@ static void inject(struct vcpu *cpu, const struct vmcb *control)
 	uint32_t information = control->inject;
 	uint8_t vector = information;
 
-	/* These two return behind their instruction, like an INT. */
+	/* #BP and #OF return behind their instruction, like an INT. */
 	if (field(information, INJECT_TYPE) == INTERRUPTION_EXCEPTION &&
 	    (vector == VECTOR_BP || vector == VECTOR_OF))
 		information = with_field(information, INJECT_TYPE, INTERRUPTION_SOFTWARE);
@@ -252,7 +252,7 @@ bool svm_handles_exit(struct vcpu *cpu)
 	} else if (exit == EXIT_VMRUN) {
 		enter(cpu);
 	} else if (exit == EXIT_STGI || exit == EXIT_INVLPGA) {
-		/* Each of our own exits has emptied the TLB. */
+		/* INVLPGA has nothing to do: each of our own exits has emptied the TLB. */
 		cpu->nested.holds_interrupts &= exit != EXIT_STGI;
 		vcpu_complete(cpu, SVM_INSTRUCTION_LENGTH, COST_PLAIN);
 	} else {

@@ -4,7 +4,7 @@
 
 #include "tools/emulator/machine/vcpu.h"
 
-/* For a write to EFER. */
+/* Call this at a write to EFER. */
 void svm_enable(struct vcpu *cpu, bool enabled);
 
 void svm_load_controls(struct vcpu *cpu);

@@ -13,8 +13,10 @@ void inject_into_nested(struct vcpu *cpu, uint32_t information, uint32_t error_c
  */
 uint32_t leave_nested(struct vcpu *cpu);
 
-/* Of the instruction at RIP, which has just been intercepted. 0 if it cannot be read. */
+/*
+ * Returns the length of the instruction that has just been intercepted, or 0 if it is unreadable.
+ */
 unsigned intercepted_length(struct vcpu *cpu);
 
-/* Whether a bit of a hypervisor's bitmap is set. One that lies outside RAM is. */
+/* Whether a bit of a hypervisor's bitmap is set. A bit outside RAM counts as set. */
 bool bitmap_has(uint64_t bitmap, uint64_t bit);

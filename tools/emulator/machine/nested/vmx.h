@@ -6,7 +6,7 @@
 
 #include "tools/emulator/machine/vcpu.h"
 
-/* False unless it is a read of one of VMX's capabilities. */
+/* Returns false unless the access reads one of VMX's capability MSRs. */
 bool vmx_access_msr(const struct vcpu *cpu, struct access *access);
 bool vmx_emulate_instruction(struct vcpu *cpu, const struct instruction *instruction);
 

@@ -9,7 +9,7 @@
 #define GROUP_LMSW	    6
 #define LMSW_BITS	    BITS(3, 0)
 
-/* In the exit qualification. */
+/* These are fields of the exit qualification. */
 #define ACCESS_TYPE BITS(5, 4)
 #define ACCESS_GPR  BITS(11, 8)
 #define LMSW_SOURCE BITS(31, 16)
@@ -56,7 +56,7 @@ static bool access_hypervisors_cr4(struct vcpu *cpu, const struct instruction *i
 	return true;
 }
 
-/* CLTS, LMSW and SMSW. QEMU runs those that are no exit. */
+/* Handles CLTS, LMSW and SMSW. QEMU runs those that cause no VM exit. */
 static void access_status_word(struct vcpu *cpu, const struct instruction *instruction)
 {
 	uint64_t mask = VMCS(cpu, CR0_MASK), shadow = VMCS(cpu, CR0_SHADOW);

@@ -108,7 +108,10 @@ static void load_host_segments(struct vcpu *cpu)
 	vmcb->cpl = 0;
 }
 
-/* Returns its value. A CPU would fail the entry or shut down, with no word on the cause. */
+/*
+ * Returns the MSR's value. On a #GP the emulation ends with a message, where a CPU would fail the
+ * entry or shut down with no word on the cause.
+ */
 static uint64_t switch_msr(struct vcpu *cpu, uint32_t msr, bool write, uint64_t value)
 {
 	struct access access = {.address = msr, .write = write, .value = value};
@@ -180,7 +183,9 @@ void vmx_enter(struct vcpu *cpu)
 	nested->page_table = uses_ept ? VMCS(cpu, EPT_POINTER) : 0;
 	nested->tsc_offset = primary & USE_TSC_OFFSET ? VMCS(cpu, TSC_OFFSET) : 0;
 	cpu->shadow = blocked & (BLOCKED_BY_STI | BLOCKED_BY_MOV_SS);
-	/* With virtual NMIs, a real one is an exit even if the last has seen no IRET. */
+	/*
+	 * With virtual NMIs, a real NMI causes an exit even if no IRET followed the previous one.
+	 */
 	cpu->lapic.nmi_blocked &= !(VMCS(cpu, PIN_CONTROLS) & PIN_VIRTUAL_NMIS);
 	inject_into_nested(cpu, VMCS(cpu, ENTRY_INTERRUPTION), VMCS(cpu, ENTRY_ERROR_CODE),
 			   VMCS(cpu, ENTRY_INSTRUCTION_LENGTH));
