@@ -6,6 +6,7 @@
 #include "harness/platform.h"
 #include "pmu/bare/counters.h"
 #include "pmu/bare/delivery.h"
+#include "pmu/bare/forced_emulation.h"
 #include "pmu/bare/idle.h"
 #include "pmu/bare/lbr_stack.h"
 #include "pmu/bare/pebs_buffer.h"
@@ -23,15 +24,6 @@ static struct target targets[STEP_CPUS];
 static struct lane lanes[STEP_CPUS];
 static struct history *partners_history;
 static volatile bool partner_is_running;
-
-/* Anywhere but under kvm.force_emulation_prefix=1, the prefix raises #UD. */
-static bool can_force(void)
-{
-	struct op ops[] = {{.routine = op_forced_nop}, {.routine = op_return}};
-
-	ops_run(ops);
-	return !ops[0].faulted;
-}
 
 /* The probe withdraws what does not count. These three are promised all the same. */
 static const struct pmu *pmu_as_promised(unsigned cpu)
@@ -59,7 +51,7 @@ static void describe_target(unsigned cpu, uint64_t slack)
 		.has_pebs = pmu->units[UNIT_PEBS].state >= UNIT_STUCK,
 		.has_lbr = pmu->units[UNIT_LBR].state >= UNIT_STUCK && pmu->lbr.separable,
 		.pebs = {.counter = NO_COUNTER},
-		.can_force = can_force(),
+		.can_force = forced_emulation_is_offered(),
 	};
 	if (target->has_pebs)
 		target->pebs = pebs_event(pebs_has_groups());

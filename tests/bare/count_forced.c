@@ -1,6 +1,6 @@
 /* Branches that KVM emulates, which only its prefix for tests brings about at will. */
 #include "harness/known_count.h"
-#include "tests/bare/trapped.h"
+#include "pmu/bare/forced_emulation.h"
 
 #define ITERATIONS 12
 #define EXITS	   (ITERATIONS * FORCED_PER_ITERATION)

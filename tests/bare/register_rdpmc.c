@@ -3,7 +3,7 @@
 #include "arch/x86/user.h"
 #include "harness/check.h"
 #include "pmu/bare/counters.h"
-#include "tests/bare/trapped.h"
+#include "pmu/bare/forced_emulation.h"
 
 #define FAULTED	     UINT64_MAX
 #define UPPER_HALF   (~MASK(32))

@@ -3,6 +3,7 @@
 #include "arch/x86/msr.h"
 #include "harness/known_count.h"
 #include "pmu/bare/counters.h"
+#include "pmu/bare/forced_emulation.h"
 
 uint64_t work_trapped_cpuid(uint64_t iterations, uint64_t leaf);
 uint64_t work_trapped_rdmsr(uint64_t iterations, uint64_t unused);
