@@ -45,6 +45,11 @@ static inline const struct traits *traits(void)
 	return &this_pmu()->traits;
 }
 
+static inline uint32_t rdpmc_index(unsigned counter)
+{
+	return is_fixed(counter) ? RDPMC_FIXED | (counter - FIRST_FIXED) : counter;
+}
+
 static inline bool is_amd(void)
 {
 	return this_pmu()->cpu.vendor == VENDOR_AMD;

@@ -240,9 +240,7 @@ static void read_count_at(struct writer *writer, unsigned place)
 
 	if (percent(writer, 30))
 		add(writer, (struct step){.kind = STEP_RDPMC,
-					  .number = is_fixed(counter)
-							    ? RDPMC_FIXED | (counter - FIRST_FIXED)
-							    : counter,
+					  .number = rdpmc_index(counter),
 					  .in_ring3 = percent(writer, 15)});
 	else
 		read(writer, wide && percent(writer, 70) ? REGISTER_COUNT : REGISTER_NARROW_COUNT,
@@ -353,8 +351,7 @@ static void move_rdpmc(struct writer *writer)
 		add_word(writer, STEP_PCE, percent(writer, 80) ? WORD_ON : WORD_OFF);
 	add(writer, (struct step){.kind = STEP_RDPMC,
 				  .number = (is_absent ? absent : 0) |
-					    writer->cast.counters[0] % FIRST_FIXED |
-					    (is_fixed(writer->cast.counters[0]) ? RDPMC_FIXED : 0),
+					    rdpmc_index(writer->cast.counters[0]),
 				  .in_ring3 = !is_absent});
 }
 

@@ -12,11 +12,6 @@ uint64_t counter_mask(unsigned counter);
 uint32_t select_msr(unsigned counter);
 uint32_t counter_msr(unsigned counter);
 
-static inline uint32_t rdpmc_index(unsigned counter)
-{
-	return is_fixed(counter) ? RDPMC_FIXED | (counter - FIRST_FIXED) : counter;
-}
-
 /* If not, a write takes the low 32 bits and sign-extends them. */
 bool counter_takes_full_width(unsigned counter);
 
