@@ -61,10 +61,15 @@ static inline bool is_guest(void)
 	return this_pmu()->cpu.is_guest;
 }
 
+static inline bool is_kvm_guest(const struct identity *cpu)
+{
+	return strcmp(cpu->hypervisor, "kvm") == 0;
+}
+
 /* For what KVM's source promises or is known to get wrong. */
 static inline bool is_under_kvm(void)
 {
-	return strcmp(this_pmu()->cpu.hypervisor, "kvm") == 0;
+	return is_kvm_guest(&this_pmu()->cpu);
 }
 
 static inline bool runs_on(uint64_t microarchitectures)

@@ -91,7 +91,7 @@ static bool may_leave_traps_out(const struct identity *cpu)
 	const char *kernel = option_text("host.kernel");
 	int64_t release, first;
 
-	return strcmp(cpu->hypervisor, "kvm") != 0 || !kernel || !read_release(kernel, &release) ||
+	return !is_kvm_guest(cpu) || !kernel || !read_release(kernel, &release) ||
 	       !read_release(FIRST_TO_COUNT_TRAPS, &first) || release < first;
 }
 

@@ -4,8 +4,6 @@
  */
 #include "sequences/model/state.h"
 
-#include "lib/string.h"
-
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
 #define for_each_overflow(each, model) \
 	for (struct overflow *each = (model)->open; (each) < (model)->open + (model)->open_count; \
@@ -45,8 +43,7 @@ static bool promises_status(const struct model *model, unsigned counter)
 	const struct identity *cpu = &model->pmu->cpu;
 
 	return model->interrupting & BIT(counter) ||
-	       (cpu->vendor != VENDOR_AMD &&
-		(!cpu->is_guest || strcmp(cpu->hypervisor, "kvm") == 0));
+	       (cpu->vendor != VENDOR_AMD && (!cpu->is_guest || is_kvm_guest(cpu)));
 }
 
 static struct overflow *add_overflow(struct model *model, unsigned counter)
