@@ -74,6 +74,13 @@ void report_begin(const struct declaration *declaration)
 	output_flush();
 }
 
+void report_window(void)
+{
+	report_append("# window check=%s seconds=%lu", run_outcome()->running,
+		      options()->disturb_seconds);
+	report_end_line();
+}
+
 void report_record(const struct merged *record)
 {
 	outcome_add_line(run_outcome(), record);

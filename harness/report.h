@@ -12,6 +12,8 @@ void report_end_line(void);
 
 void report_header(unsigned planned);
 void report_begin(const struct declaration *declaration);
+/* Tells the host tool, or a person, that the running check now waits to be disturbed. */
+void report_window(void);
 void report_record(const struct merged *record);
 /* `worst` is the CPU's check that decides. */
 void report_result(const struct check *worst);

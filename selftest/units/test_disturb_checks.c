@@ -76,12 +76,7 @@ uint32_t select_msr(unsigned counter)
 	return SELECT_MSR + counter;
 }
 
-void report_append(const char *pattern, ...)
-{
-	EXPECT_TEXT(pattern, "# window check=%s seconds=%lu");
-}
-
-void report_end_line(void)
+void report_window(void)
 {
 	vm.windows++;
 	vm.work_at_window = fake.values[WITNESS];

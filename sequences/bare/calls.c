@@ -2,7 +2,6 @@
 #include "arch/x86/guard.h"
 #include "arch/x86/kvmclock.h"
 #include "arch/x86/time.h"
-#include "harness/outcome.h"
 #include "harness/report.h"
 #include "pmu/bare/delivery.h"
 #include "pmu/bare/idle.h"
@@ -48,9 +47,7 @@ static uint64_t await_disturbance(bool (*has_happened)(void))
 		return 0;
 	}
 	kvmclock_watch();
-	report_append("# window check=%s seconds=%lu", run_outcome()->running,
-		      options()->disturb_seconds);
-	report_end_line();
+	report_window();
 	while (!has_happened() && !deadline_passed(deadline))
 		halt(LOOK_AT_CLOCK_US);
 	was_missed = !has_happened();

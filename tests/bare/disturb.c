@@ -118,22 +118,15 @@ static bool control_holds(struct check *check, struct experiment *experiment)
 	return check->verdict == VERDICT_PASS;
 }
 
-/* The counters count only ring 3, so they do not see the printing. */
-static void announce_window(const struct check *check)
-{
-	report_append("# window check=%s seconds=%lu", check->declaration->name,
-		      options()->disturb_seconds);
-	report_end_line();
-}
-
 /* Works until `has_happened`. It is asked last, since a pause may outlast the window. */
 static bool hold_window(struct check *check, struct experiment *experiment,
 			bool (*has_happened)(void))
 {
 	uint64_t deadline = deadline_in_us(options()->disturb_seconds * 1000000);
 
+	/* The counters count only ring 3, so they do not see the printing. */
 	if (is_leader())
-		announce_window(check);
+		report_window();
 	while (!has_happened() && !deadline_passed(deadline))
 		work_one_burst(experiment);
 	if (has_happened())
