@@ -46,6 +46,12 @@ enum microarchitecture {
 #define UARCH_FROM_ZEN3	   (UARCH(ZEN3) | UARCH(ZEN4) | UARCH(LATER_ZEN))
 #define UARCH_ANY_ZEN	   (UARCH(ZEN1) | UARCH(ZEN2) | UARCH_FROM_ZEN3)
 
+/*
+ * Freeze-on-PMI is not required of these: Goldmont loses PMIs with it under old microcode, and
+ * Linux never used it on the oldest cores.
+ */
+#define UARCH_FREEZE_UNPROVEN (UARCH(CORE2) | UARCH(BONNELL) | UARCH_LATER_ATOMS)
+
 enum microarchitecture microarchitecture_of(const struct identity *cpu);
 
 static inline bool is_one_of(const struct identity *cpu, uint64_t microarchitectures)

@@ -96,5 +96,6 @@
 #define EVTSEL_ANY_THREAD  BIT(21)
 #define EVTSEL_IN_TX	   BIT(32)
 #define EVTSEL_IN_TXCP	   BIT(33)
+#define EVTSEL_EVENT_HIGH  (MASK(4) << 32)
 #define EVTSEL_GUEST_ONLY  BIT(40)
 #define EVTSEL_HOST_ONLY   BIT(41)

@@ -1,13 +1,9 @@
 /* What WRMSR and RDMSR do. A bit that no manual promises may fault, hold or vanish. */
 #include "sequences/model/state.h"
 
-#define AMD_EVENT_HIGH (MASK(4) << 32)
-#define INUSE_PMI      BIT(63)
+#define INUSE_PMI BIT(63)
 /* The status bits above these are flags of other things. */
 #define COUNTER_BITS (GENERAL_COUNTERS | FIXED_COUNTERS)
-
-/* Silicon's errata and hypervisors that refuse or ignore the bit are as in the check pmi_freeze. */
-#define FREEZE_UNPROVEN (UARCH(CORE2) | UARCH(BONNELL) | UARCH_LATER_ATOMS)
 
 static const struct work one_instruction = {.instructions = 1};
 
@@ -16,12 +12,14 @@ static bool is_amds(const struct model *model)
 	return model->pmu->cpu.vendor == VENDOR_AMD;
 }
 
+/* A hypervisor may refuse or ignore the bit, as the check pmi_freeze also allows. */
 static bool promises_freeze(const struct model *model)
 {
 	const struct identity *cpu = &model->pmu->cpu;
 
-	return !cpu->is_guest && cpu->vendor == VENDOR_INTEL && !is_one_of(cpu, FREEZE_UNPROVEN) &&
-	       cpu->core_type < CORE_EFFICIENCY && model->pmu->caps.version >= 2;
+	return !cpu->is_guest && cpu->vendor == VENDOR_INTEL &&
+	       !is_one_of(cpu, UARCH_FREEZE_UNPROVEN) && cpu->core_type < CORE_EFFICIENCY &&
+	       model->pmu->caps.version >= 2;
 }
 
 static bool freezes_by_status(const struct model *model)
@@ -34,7 +32,7 @@ static uint64_t held_select_bits(const struct model *model)
 	bool has_high_bits = is_amds(model) && !is_one_of(&model->pmu->cpu, UARCH(K8));
 
 	return (MASK(32) & ~EVTSEL_PIN_CONTROL & ~EVTSEL_ANY_THREAD) |
-	       (has_high_bits ? AMD_EVENT_HIGH : 0);
+	       (has_high_bits ? EVTSEL_EVENT_HIGH : 0);
 }
 
 static uint64_t fixed_control_bits(const struct model *model)
@@ -55,7 +53,7 @@ static uint64_t legal_bits(const struct model *model, struct pmu_register reg)
 
 	switch (reg.kind) {
 	case REGISTER_SELECT:
-		return held | (held & AMD_EVENT_HIGH ? EVTSEL_GUEST_ONLY | EVTSEL_HOST_ONLY : 0);
+		return held | (held & EVTSEL_EVENT_HIGH ? EVTSEL_GUEST_ONLY | EVTSEL_HOST_ONLY : 0);
 	case REGISTER_COUNT:
 		return width_mask(model->target, reg.counter);
 	case REGISTER_NARROW_COUNT:

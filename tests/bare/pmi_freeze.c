@@ -5,10 +5,6 @@
 
 #define WORK 2000
 
-/* Goldmont loses PMIs with it under old microcode, and Linux never used it on the oldest.
- */
-#define UNPROVEN (UARCH(CORE2) | UARCH(BONNELL) | UARCH_LATER_ATOMS)
-
 struct freezing {
 	unsigned bystander;
 	bool interrupted;
@@ -95,7 +91,7 @@ static void pmi_freeze(struct check *check)
 	}
 
 	bool promised = !traits()->may_omit_registers && pmu->cpu.vendor == VENDOR_INTEL &&
-			!runs_on(UNPROVEN) && pmu->cpu.core_type < CORE_EFFICIENCY;
+			!runs_on(UARCH_FREEZE_UNPROVEN) && pmu->cpu.core_type < CORE_EFFICIENCY;
 	struct freezing control = overflow_beside(sampler, bystander);
 	bool accepted = msr_write(IA32_DEBUGCTL, debug | DEBUGCTL_FREEZE_ON_PMI);
 	struct freezing frozen = {0};

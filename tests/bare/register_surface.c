@@ -42,7 +42,6 @@ struct sweep {
 
 #define SELECT_EVENT_AND_UMASK MASK(16)
 #define SELECT_GATES	       (BOTH_RINGS | EVTSEL_INT | EVTSEL_EN)
-#define SELECT_AMD_EVENT_HIGH  (MASK(4) << 32)
 /* Branch counters, EQ and the second unit mask, which came with later versions. */
 #define SELECT_LATER_FIELDS (BIT(35) | BIT(36) | MASK(8) << 40)
 /* The bits above these name events of other units, which vary by model. */
@@ -78,8 +77,8 @@ static struct promise select_promise(uint64_t offered)
 	struct promise promise = {.tried = UINT64_MAX};
 
 	if (is_amd()) {
-		promise.holds = common | (runs_on(UARCH(K8)) ? 0 : SELECT_AMD_EVENT_HIGH);
-		promise.drops = ~(common | EVTSEL_CMASK(0xff) | SELECT_AMD_EVENT_HIGH |
+		promise.holds = common | (runs_on(UARCH(K8)) ? 0 : EVTSEL_EVENT_HIGH);
+		promise.drops = ~(common | EVTSEL_CMASK(0xff) | EVTSEL_EVENT_HIGH |
 				  EVTSEL_GUEST_ONLY | EVTSEL_HOST_ONLY);
 	} else {
 		promise.holds = common | (is_under_kvm() ? EVTSEL_PIN_CONTROL : 0);
