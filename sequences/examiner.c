@@ -34,8 +34,9 @@ static struct disagreement explain(struct examiner *examiner, const struct seque
 		if (i && agrees_with(examiner, sequence, excuses))
 			return found;
 	}
-	agrees_with(examiner, sequence, excuses);
-	found = first_of(&excused);
+	/* The last attempt above had every excuse, and left its judgement in `excused`. */
+	if (examiner->known_count)
+		found = first_of(&excused);
 	found.may_be_noise = examiner->targets[0].slack &&
 			     agrees_with(examiner, sequence, excuses | BIT(EXCUSE_INTRUSION));
 	return found;
