@@ -1,4 +1,4 @@
-/* The design of a CPU's cores, which errata and event tables go by. No other file lists models. */
+/* The design of a CPU's cores, which errata and event tables go by. */
 #pragma once
 
 #include "pmu/identity.h"
