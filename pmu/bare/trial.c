@@ -81,14 +81,6 @@ static void on_fixed_vector(struct trap_frame *frame)
 	serve(*this_cpu(open_trial));
 }
 
-void trial_arm(const struct trial *trial, enum event event, uint64_t rings)
-{
-	for_each_bit(counter, trial->counters) {
-		counter_arm(counter, trial->period);
-		counter_select(counter, event, rings | EVTSEL_INT);
-	}
-}
-
 void trial_open(struct trial *trial)
 {
 	if (!trial->cap)
@@ -134,21 +126,4 @@ void trial_close(void)
 	delivery_settle();
 	delivery_close();
 	counters_reset();
-}
-
-void trial_perform(struct trial *trial, enum event event, uint64_t instructions)
-{
-	trial_arm(trial, event, RING3);
-	trial_open(trial);
-	trial_run(trial, RING3, instructions);
-	trial_close();
-}
-
-unsigned trial_total_served(const struct trial *trial)
-{
-	unsigned total = 0;
-
-	for_each_bit(counter, trial->counters)
-		total += trial->served[counter];
-	return total;
 }

@@ -45,7 +45,13 @@ static inline struct trial instruction_trial(uint64_t period)
 }
 
 /* Selects and arms every counter of the trial for its period. */
-void trial_arm(const struct trial *trial, enum event event, uint64_t rings);
+static inline void trial_arm(const struct trial *trial, enum event event, uint64_t rings)
+{
+	for_each_bit(counter, trial->counters) {
+		counter_arm(counter, trial->period);
+		counter_select(counter, event, rings | EVTSEL_INT);
+	}
+}
 
 /* Sets the handler and unmasks LVTPC. The trial must live until trial_close(). */
 void trial_open(struct trial *trial);
@@ -60,6 +66,19 @@ bool trial_await(const struct trial *trial, unsigned interrupts);
 void trial_close(void);
 
 /* All four, in ring 3. */
-void trial_perform(struct trial *trial, enum event event, uint64_t instructions);
+static inline void trial_perform(struct trial *trial, enum event event, uint64_t instructions)
+{
+	trial_arm(trial, event, RING3);
+	trial_open(trial);
+	trial_run(trial, RING3, instructions);
+	trial_close();
+}
 
-unsigned trial_total_served(const struct trial *trial);
+static inline unsigned trial_total_served(const struct trial *trial)
+{
+	unsigned total = 0;
+
+	for_each_bit(counter, trial->counters)
+		total += trial->served[counter];
+	return total;
+}

@@ -195,14 +195,6 @@ uint64_t status_read(void)
 	return bare.status;
 }
 
-void trial_arm(const struct trial *trial, enum event event, uint64_t rings)
-{
-	for_each_bit(counter, trial->counters) {
-		counter_arm(counter, trial->period);
-		counter_select(counter, event, rings | EVTSEL_INT);
-	}
-}
-
 void trial_open(struct trial *trial)
 {
 	trial->cap = trial->cap ?: DEFAULT_TRIAL_CAP;
@@ -225,21 +217,4 @@ void trial_run(struct trial *trial, uint64_t ring, uint64_t instructions)
 void trial_close(void)
 {
 	counters_reset();
-}
-
-void trial_perform(struct trial *trial, enum event event, uint64_t instructions)
-{
-	trial_arm(trial, event, RING3);
-	trial_open(trial);
-	trial_run(trial, RING3, instructions);
-	trial_close();
-}
-
-unsigned trial_total_served(const struct trial *trial)
-{
-	unsigned total = 0;
-
-	for_each_bit(counter, trial->counters)
-		total += trial->served[counter];
-	return total;
 }
