@@ -14,7 +14,7 @@ enum pmu_register {
 	REG_STATUS_CLEAR,
 	REG_STATUS_SET,
 	REG_INUSE,
-	/* Its neighbours. */
+	/* These are the core PMU's neighbours. */
 	REG_CAPABILITIES,
 	REG_METRICS,
 	REG_DEBUGCTL,
@@ -23,7 +23,7 @@ enum pmu_register {
 	REG_TSX_FORCE_ABORT,
 	REG_HWCR,
 	REG_LS_CFG,
-	/* PEBS, and LBR, where `index` is the entry or the control. */
+	/* These are PEBS's and LBR's. For LBR, `index` is the entry or the control. */
 	REG_PEBS,
 	REG_LBR_CONTROL,
 	REG_LBR_FROM,
@@ -50,22 +50,22 @@ enum pmu_register {
 };
 
 enum access_result {
-	ACCESS_OPEN, /* nobody has answered yet */
+	ACCESS_OPEN, /* No unit or fault has answered yet. */
 	ACCESS_DONE,
-	ACCESS_FAULTS, /* #GP */
+	ACCESS_FAULTS, /* The access raises #GP. */
 };
 
 struct access {
 	uint32_t address; /* ECX */
 	bool write, rdpmc;
-	bool unprivileged; /* an RDPMC that CR4.PCE forbids */
-	bool sign_extends; /* through Intel's 32-bit counter addresses */
-	bool alias;	   /* through the newer of two addresses */
+	bool unprivileged; /* CR4.PCE forbids this RDPMC. */
+	bool sign_extends; /* The MSR is one of Intel's that take 32 bits and extend the sign. */
+	bool alias;	   /* The MSR is the newer of the register's two addresses. */
 	enum pmu_register reg;
-	unsigned index; /* of a core counter: its bit in the status register */
+	unsigned index; /* A core counter's index is its bit in the status register. */
 	enum access_result result;
 	uint64_t value;
-	uint64_t refused; /* the bits of the value for which a write faults */
+	uint64_t refused; /* These bits of the value made the write fault. */
 };
 
 static inline bool is_core_register(const struct access *access)
@@ -80,7 +80,7 @@ static inline bool decoded(struct access *access, enum pmu_register reg, unsigne
 	return true;
 }
 
-/* A register that holds `bits` and faults on a write to any other. */
+/* Accesses a register that holds `bits`, and faults on a write to any other bit. */
 static inline void access_strictly(struct access *access, uint64_t *reg, uint64_t bits)
 {
 	access->refused = access->write ? access->value & ~bits : 0;
@@ -92,7 +92,7 @@ static inline void access_strictly(struct access *access, uint64_t *reg, uint64_
 		*reg = access->value;
 }
 
-/* A register that holds `bits` and drops the others. */
+/* Accesses a register that holds `bits`, and drops any other bit that is written. */
 static inline void access_leniently(struct access *access, uint64_t *reg, uint64_t bits)
 {
 	if (access->write)

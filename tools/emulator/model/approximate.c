@@ -1,6 +1,7 @@
 /*
- * What needs a pipeline, which is not modelled, or the plugin on a QEMU that has none. These counts
- * move as a right PMU's do, which is enough to tell a wrong one, but their sizes are made up.
+ * Made-up counts, for events that need a pipeline, which is not modelled, or the plugin, if QEMU
+ * has none. They move as a healthy PMU's counts do, which is enough to tell a broken PMU, but their
+ * sizes mean nothing.
  */
 #include "tools/emulator/model/pmu.h"
 
@@ -13,7 +14,7 @@ bool is_made_up(const struct pmu *pmu, enum event event)
 	       ((event & ALL_DETAILS) && pmu->board->lacks_details);
 }
 
-/* A made-up event comes once in so many instructions. */
+/* Returns how many instructions pass for each made-up event. */
 static uint64_t instructions_for_each(enum event event)
 {
 	if (event & SIMULATED_DETAILS)
@@ -22,8 +23,9 @@ static uint64_t instructions_for_each(enum event event)
 }
 
 /*
- * The first comes with the first instruction after the select is written. KVM's selftests provoke
- * an event within a few instructions, and require that it counts.
+ * Returns the events in `steps`, at one for each `share`. The first event comes with the first step
+ * after the select is written, because KVM's selftests provoke an event within a few instructions
+ * and require that it counts.
  */
 static uint64_t one_in(uint64_t share, struct counter *counter, uint64_t steps)
 {
@@ -64,7 +66,7 @@ uint64_t ticks_until_bus_cycle(const struct pmu *pmu, const struct counter *coun
 	return steps_until(ticks_for_each_bus_cycle(pmu), counter, cycles);
 }
 
-/* The events of a cycle that has any. */
+/* Returns how many events come in a cycle that has any. */
 static uint64_t burst_of(const struct counter *counter)
 {
 	return counter->event == EVENT_SLOTS ? SLOTS_PER_CYCLE : 1;
@@ -85,7 +87,7 @@ bool counts_every_cycle(const struct counter *counter)
 	       (counter->select & (SELECT_INV | SELECT_EDGE)) == SELECT_INV;
 }
 
-/* AnyThread counts this thread alone. */
+/* AnyThread is approximated, because only this thread is counted. */
 bool is_approximated(const struct pmu *pmu, unsigned index)
 {
 	const struct counter *counter = &pmu->core.at[index];
@@ -102,7 +104,7 @@ uint64_t apply_thresholds(const struct counter *counter, uint64_t amount, uint64
 	uint64_t with = mask_is_reached(counter) ? least(amount / burst_of(counter), cycles) : 0;
 	uint64_t without = cycles - with;
 
-	/* The two kinds of cycle alternate as often as they can. */
+	/* Cycles with and without the event alternate as often as they can. */
 	if (counter->select & SELECT_EDGE)
 		return least(with, without);
 	if (!(counter->select & SELECT_CMASK))

@@ -6,7 +6,7 @@
 #define SELECT_CONTROLS \
 	(SELECT_USR | SELECT_OS | SELECT_INT | SELECT_EN | AMD_GUEST_ONLY | AMD_HOST_ONLY)
 
-/* Far enough that no run reaches it, and near enough that scaling cannot overflow. */
+/* No run reaches this count, and scaling it cannot overflow. */
 #define FAR_AWAY BIT(48)
 /*
  * A run of n instructions holds at most n of an exact event, so ever shorter runs end on the very
@@ -66,7 +66,7 @@ void counters_select(struct pmu *pmu, unsigned index, uint64_t select)
 		note_counter(pmu, index, NOTE_SIMULATED);
 }
 
-/* Either of AMD's mode bits alone chooses that mode, and with SVM off matches nothing. */
+/* AMD's GuestOnly or HostOnly bit alone chooses that mode, and with SVM off matches nothing. */
 static bool counts_in_this_mode(const struct pmu *pmu, uint64_t select)
 {
 	bool guest_only = select & AMD_GUEST_ONLY, host_only = select & AMD_HOST_ONLY;

@@ -8,7 +8,7 @@
 struct pmu;
 
 enum event {
-	/* The machine reports these. */
+	/* The machine (machine/) reports these. */
 	EVENT_TICKS,
 	EVENT_INSTRUCTIONS,
 	EVENT_BRANCHES,
@@ -17,9 +17,9 @@ enum event {
 	EVENT_LOCKED,
 	/* The model works out the rest. */
 	EVENT_CYCLES,
-	EVENT_BUS_CYCLES, /* They tick with the APIC timer's clock: the bus clock or the crystal. */
+	EVENT_BUS_CYCLES, /* These follow the APIC timer's clock: the bus clock or the crystal. */
 	EVENT_SLOTS,
-	EVENT_WASTED_SLOTS, /* These two are made up: see approximate.c. */
+	EVENT_WASTED_SLOTS, /* This and the next are made up: see approximate.c. */
 	EVENT_MICROCODED,
 	EVENT_SMIS,
 	EVENT_INTERRUPTS,
@@ -52,7 +52,7 @@ struct work {
 #define NOMINAL_CYCLE_RATE 80
 #define SLOTS_PER_CYCLE	   4
 
-#define FIXED_BITS    4 /* of each in IA32_FIXED_CTR_CTRL */
+#define FIXED_BITS    4 /* Each fixed counter has this many bits in IA32_FIXED_CTR_CTRL. */
 #define FIRST_FIXED   32
 #define MAX_COUNTERS  48
 #define SLOTS_COUNTER (FIRST_FIXED + 3)
@@ -79,25 +79,25 @@ struct work {
 
 struct counter {
 	uint64_t value, mask;
-	uint64_t select; /* a fixed counter's control bits are kept in this form too */
+	uint64_t select; /* A fixed counter's control bits are kept in this form too. */
 	enum event event;
 	bool made_up;	      /* Nothing in the program gives the event's count. */
-	bool was_enabled;     /* It has been on with this event. */
+	bool was_enabled;     /* The counter has been enabled since it got this event. */
 	uint64_t before_next; /* instructions or ticks until the next made-up event or bus cycle */
-	uint64_t short_runs;  /* So many runs were cut short on the way to its overflow. */
+	uint64_t short_runs;  /* This many runs were cut short on the way to the next overflow. */
 };
 
 #define MAX_PMIS_IN_FLIGHT 8
 
 struct pmi {
 	uint64_t due;
-	uint64_t status; /* bits that are set only as it arrives */
+	uint64_t status; /* These status bits are set only when the PMI arrives. */
 };
 
 struct counters {
-	uint64_t running[2]; /* in ring 0, and in the others */
+	uint64_t running[2]; /* These counters count in ring 0, and in the other rings. */
 	uint64_t interrupting;
-	uint64_t counting_work; /* of those that run, the ones that are no clock */
+	uint64_t counting_work; /* These running counters count something other than time. */
 	uint64_t details[2];	/* The plugin must count these, in ring 0 and in the others. */
 	bool svm_enabled, in_guest;
 	bool misses_calls_to_next; /* A call to the next instruction is then no branch. */
@@ -115,7 +115,7 @@ static inline uint64_t running_in_any_ring(const struct counters *core)
 	return core->running[false] | core->running[true];
 }
 
-/* The details that the plugin counts for it, if any. */
+/* Returns the details that the plugin must count for this counter, if any. */
 static inline uint64_t details_of(const struct counter *counter)
 {
 	return counter->made_up ? 0 : counter->event & ALL_DETAILS;
@@ -129,7 +129,7 @@ void counters_count(struct pmu *pmu, bool user, const struct work *work, uint64_
 void counters_add_event(struct pmu *pmu, bool user, enum event event, uint64_t amount);
 void counters_horizon(const struct pmu *pmu, bool user, struct work *limit);
 void counters_interest(const struct pmu *pmu, bool user, struct interest *interest);
-/* The plugin could not count these details, so neither can a counter that needs one of them. */
+/* The plugin could not count these details, so each event that needs one is noted as unmodelled. */
 void counters_doubt(struct pmu *pmu, bool user, uint64_t details);
 void counter_note_read(struct pmu *pmu, unsigned index);
 void counter_add(struct pmu *pmu, unsigned index, uint64_t amount);
@@ -144,17 +144,22 @@ void pmi_raise(struct pmu *pmu, uint64_t delay, uint64_t status);
 void pmi_deliver_due(struct pmu *pmu);
 
 bool is_made_up(const struct pmu *pmu, enum event event);
-/* A made-up event's count in the next `instructions`, and the instructions up to its nth. */
+/*
+ * The first returns a made-up event's count in the next `instructions`. The second returns the
+ * instructions until `events` more have come.
+ */
 uint64_t made_up_events(struct counter *counter, uint64_t instructions);
 uint64_t instructions_until(const struct counter *counter, uint64_t events);
-/* The same for bus cycles, in ticks. */
+/* These are like the two above, for bus cycles and ticks. */
 uint64_t bus_cycles(const struct pmu *pmu, struct counter *counter, uint64_t ticks);
 uint64_t ticks_until_bus_cycle(const struct pmu *pmu, const struct counter *counter,
 			       uint64_t cycles);
 bool is_approximated(const struct pmu *pmu, unsigned index);
-/* Whether its thresholds make it count every cycle, as in Linux's precise form of cycles. */
+/*
+ * Whether the counter's thresholds make it count every cycle, as in Linux's precise form of cycles.
+ */
 bool counts_every_cycle(const struct counter *counter);
-/* What a counter with a mask, invert or edge bit makes of `amount` events in `cycles` cycles. */
+/* Returns what a counter with CMASK, INV or EDGE makes of `amount` events in `cycles` cycles. */
 uint64_t apply_thresholds(const struct counter *counter, uint64_t amount, uint64_t cycles);
 bool thresholds_let_it_count(const struct counter *counter);
 void metrics_count(struct pmu *pmu, bool user);
@@ -163,12 +168,12 @@ enum event event_of_select(const struct pmu *pmu, unsigned index, uint64_t selec
 /* Whether the model counts instructions for an event that is about micro-ops or slots. */
 bool stands_in_for_ops(const struct pmu *pmu, unsigned index, uint64_t select);
 enum event intel_detailed_event(const struct pmu *pmu, unsigned code);
-/* What the event's second register holds, or 0 if it has none. */
+/* Returns the MSR_OFFCORE_RSP value that the event uses, or 0 if it is no offcore event. */
 uint64_t offcore_response(const struct pmu *pmu, uint64_t select);
 bool has_renumbered_branches(const struct pmu_spec *spec);
 enum event amd_detailed_event(const struct pmu_spec *spec, unsigned number, unsigned umask);
 
-/* `decode` says whether the register exists; `access` is for the registers that it accepted. */
+/* A *_decode() says whether the register exists, and *_access() serves only a decoded access. */
 bool intel_decode(const struct pmu *pmu, struct access *access);
 void intel_access(struct pmu *pmu, struct access *access);
 void intel_set_fixed_control(struct pmu *pmu, uint64_t control);

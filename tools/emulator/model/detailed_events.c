@@ -4,7 +4,9 @@
  */
 #include "tools/emulator/model/pmu.h"
 
-/* Intel's cores, by how they number these events. Each lasts until the next. */
+/*
+ * Intel's cores, by how they number these events. Each name covers all cores up to the next name.
+ */
 enum generation {
 	CORE_2 = 1 << 0,
 	NEHALEM = 1 << 1,
@@ -123,9 +125,9 @@ uint64_t offcore_response(const struct pmu *pmu, uint64_t select)
 	}
 }
 
-/* Loads, stores and fetches are in the order of their details. */
+/* These bits ask for loads, stores and fetches, in the same order as `enum detail`. */
 #define DEMAND_REQUESTS BITS(2, 0)
-/* Linux asks for these along with them: Nehalem's write-backs, and Sandy Bridge's prefetches. */
+/* Linux adds these to its demand requests: Nehalem's write-backs, and Sandy Bridge's prefetches. */
 #define WRITE_BACKS    BIT(3)
 #define LLC_PREFETCHES BITS(8, 7)
 
@@ -136,7 +138,7 @@ static bool is_among(uint64_t value, const uint64_t *values)
 	return *values;
 }
 
-/* Each generation has its own bits for who answers. These are Linux's and perf's sets of them. */
+/* Each generation has its own supplier bits. The lists have the sets that Linux and perf use. */
 static enum event offcore_event(enum generation generation, uint64_t response)
 {
 	static const uint64_t anyone[] = {0xf700, 0x10000, 0x3fc0010000, 0x3f3ffc0000, BIT(62), 0};
@@ -185,9 +187,9 @@ enum amd_cores {
 };
 
 /*
- * An event counts the sum of its rows. A row with a unit mask counts if the select has that mask's
- * bits. Bits with no row are refused, but for those of a row with no details: the simulated core
- * never prefetches, and keeps no lines shared.
+ * An event counts the sum of its rows. A row with a unit mask counts if the select has all of that
+ * mask's bits. A bit with no row makes the event unmodelled. A row with no details accepts its bits
+ * and counts nothing: the simulated core never prefetches, and keeps no lines shared.
  */
 static const struct {
 	uint16_t number;

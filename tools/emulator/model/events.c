@@ -52,7 +52,7 @@ enum amd_code {
 #define LOCKS_SPEC_LOCK_MAP_COMMIT 0x08
 #define BULLDOZER_CYCLE_COUNTERS   3
 
-/* In the order of their bits in CPUID leaf 0xA. */
+/* These are in the order of their bits in CPUID leaf 0xA. */
 static const struct {
 	uint16_t code;
 	enum event event;

@@ -105,7 +105,7 @@ bool on_bare_metal(const struct pmu_spec *spec)
 	return !has(spec, HAS_HYPERVISOR);
 }
 
-/* A CPU that only an injected fault made a guest keeps its own traits, and gains none. */
+/* A CPU that is a guest only through an injected fault keeps its own noise, and gets no guest's. */
 bool in_a_guest(const struct pmu_spec *spec)
 {
 	return has(spec, HAS_GUEST_IDENTITY);

@@ -9,7 +9,7 @@
 #include "tools/emulator/model/lbr.h"
 #include "tools/emulator/model/pebs.h"
 
-/* One fault on one CPU. All but `pmu` is the fault's own to use. */
+/* The state of one fault on one CPU. `seen`, `size`, `mark` and `value` are the fault's to use. */
 struct fault_state {
 	struct pmu *pmu;
 	const struct fault *fault;
@@ -17,7 +17,7 @@ struct fault_state {
 	uint64_t seen, size, mark, value;
 };
 
-/* Whether and where a counter counts. */
+/* Whether, and in which rings, a counter counts and interrupts. The `gate` hook may change it. */
 struct gate {
 	unsigned index;
 	bool enabled, globally_enabled, in_kernel, in_user, interrupts;
@@ -26,7 +26,7 @@ struct gate {
 struct overflow {
 	unsigned index;
 	bool sets_status, interrupts;
-	bool status_waits; /* for the PMI's arrival */
+	bool status_waits; /* The status bit is set only when the PMI arrives. */
 	uint64_t delay;	   /* ticks until the PMI arrives */
 };
 
@@ -44,7 +44,7 @@ enum trapped {
 struct fault_hooks {
 	void (*reset)(struct fault_state *self);
 	void (*cpuid)(struct fault_state *self, uint32_t leaf, struct cpuid_values *values);
-	/* May change the access, or answer it by setting its result. */
+	/* This hook may change the access, or answer it by setting its result. */
 	void (*before_access)(struct fault_state *self, struct access *access);
 	void (*after_access)(struct fault_state *self, struct access *access);
 	void (*gate)(struct fault_state *self, struct gate *gate);
@@ -75,11 +75,16 @@ struct fault_hooks {
 
 /* The host tool reads the fields up to `needs` from the ELF file (faults.py). */
 struct __attribute__((aligned(512))) fault {
-	char name[48]; /* empty for a part of the noise that cannot be injected alone */
+	/* The name is empty for a part of the noise that cannot be injected alone. */
+	char name[48];
 	char summary[112];
-	char hypervisor[16]; /* makes the CPU a guest, with this CPUID signature if it has none */
+	/* If set, the CPU becomes a guest, with this CPUID signature unless it has one. */
+	char hypervisor[16];
 	uint64_t needs;
-	/* Whether healthy chips of this kind do it, so that noise includes it. */
+	/*
+	 * Says whether healthy chips of this kind behave so, in which case --noise includes the
+	 * fault.
+	 */
 	bool (*typical)(const struct pmu_spec *spec);
 	struct fault_hooks on;
 };
@@ -87,11 +92,12 @@ struct __attribute__((aligned(512))) fault {
 #define FAULT(id) static const struct fault id __attribute__((used, section("faults")))
 
 #define MAX_INJECTED_FAULTS 32
-#define MAX_ACTIVE_FAULTS   64 /* those, and the noise */
+#define MAX_ACTIVE_FAULTS   64 /* This leaves room for the injected faults and the noise. */
 
 struct fault_set {
 	uint64_t next_alarm;
-	uint64_t hooked[HOOK_COUNT]; /* for each hook, the states whose fault has it */
+	/* For each hook, a bit marks each state whose fault has that hook. */
+	uint64_t hooked[HOOK_COUNT];
 	bool noisy;
 	uint64_t random;
 	struct fault_state states[MAX_ACTIVE_FAULTS];
@@ -104,13 +110,13 @@ struct fault_set {
 void faults_activate(struct pmu *pmu, const struct fault_choice *choice);
 void faults_ring_alarms(struct pmu *pmu);
 
-/* Calls the alarm hook once, after so many more instructions of any ring. */
+/* Calls the alarm hook once, after this many more instructions in any ring. */
 void fault_set_alarm(struct fault_state *self, uint64_t instructions);
-/* From `low` to `high`, both included; repeatable for a seed. */
+/* Returns a number from `low` to `high`, both included, which repeats for a seed. */
 uint64_t fault_random(struct fault_state *self, uint64_t low, uint64_t high);
-/* `nominal` without noise; with it, from 3/4 to 3/2 of that. */
+/* Returns `nominal`, or with noise from 3/4 to 3/2 of it. */
 uint64_t fault_size(struct fault_state *self, uint64_t nominal);
-/* True on every nth call, where noise varies n. Uses `seen` and `size`. */
+/* Returns true on every nth call, where noise varies n. It uses `seen` and `size`. */
 bool fault_every(struct fault_state *self, uint64_t n);
 /* The highest general counter, which the synthetic faults break. */
 unsigned fault_last_counter(const struct fault_state *self);
@@ -121,5 +127,5 @@ bool is_last_counter(const struct fault_state *self, const struct access *access
 bool on_any_cpu(const struct pmu_spec *spec);
 bool on_bare_metal(const struct pmu_spec *spec);
 bool in_a_guest(const struct pmu_spec *spec);
-/* `models`, of Intel's family 6, ends with 0. */
+/* Whether the CPU is Intel's family 6 and one of `models`, a list that ends with 0. */
 bool is_intel_model(const struct pmu_spec *spec, const uint8_t *models);

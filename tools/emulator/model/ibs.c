@@ -120,7 +120,7 @@ void ibs_describe(struct pmu *pmu, uint64_t details)
 		if (unit->retires_at == NEVER)
 			continue;
 		unit->op.misses |= unit->op.loads && (details & DETAIL(LAST_LOAD_MISSES));
-		/* Faults change `misses`, so nothing else may tell of that miss. */
+		/* Faults change `misses`, so `details` must not report the same miss. */
 		unit->op.details |= unit->op.misses ? details & ~LOAD_MISSES : details;
 	}
 }

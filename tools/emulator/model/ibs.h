@@ -45,22 +45,23 @@ enum ibs_register {
 struct tagged {
 	uint64_t rip, physical_rip, length;
 	uint64_t data, physical_data, target;
-	uint64_t width; /* of the data in bytes, or 0 if it is not known */
+	uint64_t width; /* The access has this many bytes; 0 means unknown. */
 	uint64_t code_page_shift;
 	bool loads, stores, locked, has_address, branches, taken, returns;
-	bool misses;	  /* It loads from beyond every cache. */
-	uint64_t details; /* The simulation has added to these as it ran. */
+	bool misses;	  /* The instruction loads from beyond every cache. */
+	uint64_t details; /* The simulation added to these details while the instruction ran. */
 };
 
 struct ibs_sample {
 	enum ibs_kind kind;
 	struct tagged op;
 	bool entering_cc6;
-	bool aborted; /* an op then gives no sample; a fetch gives one that did not complete */
+	/* An aborted op gives no sample, and an aborted fetch gives an incomplete one. */
+	bool aborted;
 	bool sets_valid, interrupts, pauses;
-	bool shares_miss; /* the line was on its way already, so the load took no miss buffer */
+	bool shares_miss; /* The line was on its way already, so the load took no miss buffer. */
 	bool claims_fetch_miss;
-	uint64_t source; /* of a load that misses, as IbsOpData2 has it */
+	uint64_t source; /* IbsOpData2 gives this source for a load that misses. */
 	uint64_t delay;	 /* ticks from the valid bit to the interrupt */
 };
 
@@ -69,13 +70,13 @@ struct ibs_unit {
 	bool wants_tag;
 	uint64_t control, period;
 	uint64_t count;			    /* in 1/IBS_SCALE */
-	uint64_t rate;			    /* added to it for each instruction */
+	uint64_t rate;			    /* Each instruction adds this to `count`. */
 	uint64_t retires_at, interrupts_at; /* or NEVER */
 	struct tagged op;
 };
 
 struct ibs {
-	bool busy; /* some unit counts, or has something on its way */
+	bool busy; /* A unit is counting, or has a sample or an interrupt on its way. */
 	uint64_t random;
 	struct ibs_unit units[IBS_UNITS];
 	uint64_t registers[IBS_REGISTERS];

@@ -88,7 +88,7 @@ static void write_op_control(struct pmu *pmu, struct ibs_unit *unit, uint64_t va
 				 if_capable(pmu, CAN_FILTER_L3_MISS, IBS_OP_L3_MISS_ONLY));
 	unit->period =
 		field(value, IBS_MAX_COUNT) * PERIOD_STEP | (unit->control & IBS_OP_MAX_HIGH);
-	/* Shorter ones are reserved, yet Linux 6.12 starts every `perf record -F` with 0x10. */
+	/* Shorter periods are reserved, yet Linux 6.12 starts every `perf record -F` with 0x10. */
 	if (unit->period)
 		unit->period = most(unit->period, SHORTEST_OP_PERIOD);
 	unit->count = field(value & op_count_bits(pmu), OP_COUNT) * IBS_SCALE;
@@ -102,7 +102,9 @@ static void write_fetch_control(struct pmu *pmu, struct ibs_unit *unit, uint64_t
 	unit->control = value & (IBS_MAX_COUNT | IBS_FETCH_EN | IBS_FETCH_RAND_EN |
 				 if_capable(pmu, CAN_FILTER_L3_MISS, IBS_FETCH_L3_MISS_ONLY) |
 				 (unit->control & (IBS_FETCH_VAL | FETCH_RESULTS)));
-	/* Only a simulated fetch can miss, so that filter lets no other through. */
+	/*
+	 * Only a simulated fetch can miss, so without the simulation the L3 filter passes nothing.
+	 */
 	unit->period = (unit->control & IBS_FETCH_L3_MISS_ONLY) && !pmu->board->simulates_samples
 			       ? 0
 			       : field(value, IBS_MAX_COUNT) * PERIOD_STEP;
@@ -135,7 +137,9 @@ static void access_ibs_control(struct pmu *pmu, struct access *access)
 	pmu->ibs.busy = true;
 }
 
-/* Linux reads that far only for an event that asks for more than the instruction's address. */
+/*
+ * Linux reads these registers only for an event that asks for more than the instruction's address.
+ */
 static bool reads_the_details(const struct access *access)
 {
 	return access->reg == REG_IBS_DATA && !access->write &&
@@ -175,7 +179,10 @@ static uint64_t memory_data(const struct pmu *pmu, const struct ibs_sample *samp
 	return has(&pmu->spec, HAS_ZEN) ? data : data & ~(DATA3_WIDTH | DATA3_L2_MISS);
 }
 
-/* 4 KiB, 2 MiB and 1 GiB are 0, 1 and 2. By erratum 1347, Zen 3 has 16 KiB after the first. */
+/*
+ * 4 KiB, 2 MiB and 1 GiB have codes 0, 1 and 2. By erratum 1347, Zen 3's code 1 is 16 KiB instead,
+ * and the larger sizes move up.
+ */
 static uint64_t page_size_code(const struct pmu *pmu, const struct tagged *op)
 {
 	uint64_t code = op->code_page_shift > PAGE_SHIFT

@@ -52,7 +52,7 @@ static bool counter_register(const struct pmu *pmu, struct access *access, enum 
 	       decoded(access, reg, index);
 }
 
-/* The big cores that count slots also split them up, in PERF_METRICS. */
+/* The big cores that count slots also break them down, in PERF_METRICS. */
 static uint64_t metrics_bit(const struct pmu_spec *spec)
 {
 	return (spec->fixed_mask & FIXED_SLOTS) && !has(spec, HAS_HYPERVISOR) ? GLOBAL_METRICS : 0;

@@ -68,8 +68,8 @@ struct vector_set {
 struct lapic {
 	const struct pmu_spec *spec;
 	uint32_t id;
-	bool nmi_pending; /* one is held; more collapse into it */
-	bool nmi_blocked; /* from an NMI's delivery to the next IRET */
+	bool nmi_pending; /* One NMI is held, and further ones collapse into it. */
+	bool nmi_blocked; /* NMIs are blocked from a delivery to the next IRET. */
 	uint64_t base;
 	uint64_t timer_due; /* on the CPU's clock, or NEVER */
 	struct vector_set requested, in_service;
@@ -83,25 +83,25 @@ static inline bool lapic_is_x2apic(const struct lapic *lapic)
 	return lapic->base & APIC_BASE_X2APIC;
 }
 
-/* The state after INIT, which keeps the ID and the mode. */
+/* Gives the APIC its state after INIT, which keeps the ID and the mode. */
 void lapic_init(struct lapic *lapic);
 
 /* These return false where x2APIC mode raises #GP. A write to the ICR only stores it. */
 bool lapic_read(struct lapic *lapic, unsigned reg, uint64_t now, uint32_t *value);
 bool lapic_write(struct lapic *lapic, unsigned reg, uint64_t now, uint32_t value);
 bool lapic_write_base(struct lapic *lapic, uint64_t value);
-/* The bits of a value that are reason enough for such a #GP. */
+/* These return the bits of a value that make such a write raise #GP. */
 uint64_t lapic_refused_bits(unsigned reg, uint64_t value);
 uint64_t lapic_refused_base_bits(const struct lapic *lapic, uint64_t value);
 
 /* Takes a fixed interrupt or an NMI, described as in the low bits of an LVT entry or the ICR. */
 void lapic_accept(struct lapic *lapic, uint32_t message);
-/* Interrupts through an LVT entry; false if it is masked. */
+/* Interrupts through an LVT entry. Returns false if the entry is masked. */
 bool lapic_signal(struct lapic *lapic, unsigned lvt);
 
 /* The vector that waits and outranks those in service, or 0. The TPR may still hold it back. */
 unsigned lapic_waiting_vector(const struct lapic *lapic);
-/* The highest, or 0. */
+/* Returns the highest vector in service, or 0. */
 unsigned lapic_vector_in_service(const struct lapic *lapic);
 bool lapic_tpr_allows(const struct lapic *lapic, unsigned vector);
 bool lapic_would_interrupt(const struct lapic *lapic, unsigned vector);

@@ -34,7 +34,9 @@ struct branch {
 	uint64_t clock;
 	enum flow flow;
 	bool from_user, to_user, mispredicted;
-	/* For faults. The last two are AMD's marks of an entry that software must leave out. */
+	/*
+	 * Faults set these. The last two are AMD's marks of an entry that software must leave out.
+	 */
 	bool dropped, on_wrong_path, is_bogus;
 };
 
@@ -44,7 +46,8 @@ struct lbr_entry {
 
 struct lbr {
 	bool recording, stacks_calls;
-	uint64_t flows[2]; /* BIT()s of those that are recorded if they end in ring 0; in another */
+	/* These sets of `enum flow` are recorded, for a target in ring 0 and in another ring. */
+	uint64_t flows[2];
 	uint64_t select, control, extensions;
 	uint64_t depth, top, latest_clock;
 	struct lbr_entry at[MAX_LBR_DEPTH];
@@ -56,15 +59,15 @@ void lbr_access(struct pmu *pmu, struct access *access);
 void lbr_reprogram(struct pmu *pmu);
 void lbr_freeze_for_pmi(struct pmu *pmu);
 
-/* A taken branch, which the filters may leave out. */
+/* Records a taken branch, unless the filters leave it out. */
 void lbr_record(struct pmu *pmu, struct branch branch);
 /* Makes an entry, whatever the filters say. */
 void lbr_push(struct pmu *pmu, const struct branch *branch);
-/* For branches whose entries later ones are about to overwrite. */
+/* Moves the top past branches whose entries later ones are about to overwrite. */
 void lbr_skip(struct lbr *lbr, uint64_t branches);
 void lbr_pop(struct lbr *lbr, uint64_t returns);
 
-/* The newest has age 0. */
+/* The newest entry has age 0. */
 static inline struct lbr_entry *lbr_entry(struct lbr *lbr, uint64_t age)
 {
 	return &lbr->at[(lbr->top + lbr->depth - age) % lbr->depth];

@@ -20,12 +20,12 @@
 #define DEEPEST_AT_CORE_ADDRESSES 8
 #define DEPTH_STEP		  8
 
-/* These leave branches out... */
+/* The bits of LBR_SELECT leave branches out, except the last. */
 #define SELECT_NO_RING0	  BIT(0)
 #define SELECT_NO_USER	  BIT(1)
 #define SELECT_NO_FLOWS	  BITS(8, 2)
 #define SELECT_CALL_STACK BIT(9)
-/* ...and these let them in. */
+/* The bits of IA32_LBR_CTL let branches in. */
 #define CTL_ENABLE     BIT(0)
 #define CTL_RING0      BIT(1)
 #define CTL_USER       BIT(2)
@@ -34,7 +34,7 @@
 
 #define EXTENSIONS_LBR BIT(6)
 
-/* In the order of their bits. */
+/* These are in the order of their bits in each register. */
 static const uint8_t select_flows[] = {FLOW_CONDITIONAL, FLOW_CALL,	     FLOW_INDIRECT_CALL,
 				       FLOW_RETURN,	 FLOW_INDIRECT_JUMP, FLOW_JUMP,
 				       FLOW_FAR};
