@@ -6,7 +6,7 @@
 #define IOAPIC_ADDRESS 0xfec00000
 #define IOAPIC_PINS    24
 
-/* Its lower half is laid out like the local APIC's ICR. */
+/* The lower half of a redirection entry is laid out like the local APIC's ICR. */
 #define REDIRECTION_LEVEL	BIT(15)
 #define REDIRECTION_DESTINATION BITS(63, 56)
 
@@ -15,5 +15,5 @@ void ioapic_write(uint64_t offset, uint32_t value);
 void ioapic_set_pin(unsigned pin, bool is_high);
 void ioapic_end_of_interrupt(unsigned vector);
 
-/* The machine provides this, and sends the entry's message to the local APICs. */
+/* The machine provides this function, which sends the entry's message to the local APICs. */
 void ioapic_send(uint64_t entry);

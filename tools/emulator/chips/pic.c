@@ -27,7 +27,9 @@ static struct pic {
 	bool ends_automatically, reads_service, has_special_mask;
 } master = {.base = 0x08, .mask = 0xb8}, slave = {.base = 0x70, .mask = 0x8e};
 
-/* A kernel that never writes to them would take the BIOS's timer for a double fault. */
+/*
+ * The 8259s are silent until written to: a kernel would take the BIOS's timer for a double fault.
+ */
 static bool is_in_use;
 
 static unsigned first_line(unsigned lines)

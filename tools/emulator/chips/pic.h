@@ -11,7 +11,7 @@
 uint8_t pic_read(uint16_t port);
 void pic_write(uint16_t port, uint8_t value);
 void pic_set_line(unsigned line, bool is_high);
-/* The vector that they ask the CPU to take, or 0. */
+/* Returns the vector that the 8259s ask the CPU to take, or 0. */
 unsigned pic_vector(void);
-/* The CPU takes that vector. */
+/* Call this when the CPU takes the vector that pic_vector() returned. */
 void pic_acknowledge(void);

@@ -37,7 +37,8 @@ static struct channel {
 	bool reads_high, writes_high, has_latch, has_status;
 	uint16_t latch;
 	uint64_t reload;
-	uint64_t start, counted; /* It had counted so many ticks when it last began to run. */
+	/* The channel last began to run at `start`, with `counted` ticks behind it. */
+	uint64_t start, counted;
 } channels[PIT_CHANNELS] = {
 	{LOW_BYTE | HIGH_BYTE | SQUARE_WAVE << 1, .is_loaded = true, .runs = true,
 	 .reload = LONGEST_COUNT},
@@ -65,7 +66,7 @@ static bool gate_triggers(const struct channel *channel)
 	return mode_of(channel) == ONE_SHOT || mode_of(channel) == HARDWARE_STROBE;
 }
 
-/* Another CPU, whose clock is ahead, may have started it. */
+/* `start` can be after `now`: another CPU, whose clock is ahead, may have started the channel. */
 static uint64_t elapsed(const struct channel *channel, uint64_t now)
 {
 	uint64_t ticks =

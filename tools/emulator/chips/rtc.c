@@ -75,7 +75,7 @@ static uint8_t decoded(unsigned reg, uint8_t byte)
 	return in_halves ? value % 12 + (byte & AFTERNOON ? 12 : 0) : value;
 }
 
-/* Returns whether it wrapped. */
+/* Returns whether the register wrapped. */
 static bool count_up(unsigned reg, unsigned first, unsigned last)
 {
 	bool wraps = cmos[reg] >= last;

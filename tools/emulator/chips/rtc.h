@@ -7,7 +7,7 @@
 #define PORT_RTC_INDEX 0x70
 #define PORT_RTC_DATA  0x71
 
-/* Times are in ticks of RTC_HZ. This brings the clock up to date, and comes before the others. */
+/* Brings the clock up to `now`, in ticks of RTC_HZ. Call it before the other functions. */
 void rtc_advance(uint64_t now);
 uint8_t rtc_read(uint16_t port);
 void rtc_write(uint16_t port, uint8_t value);

@@ -22,11 +22,11 @@ enum uart_register {
 #define LINE_CAN_SEND BIT(5)
 
 uint8_t uart_read(unsigned reg);
-/* Returns whether the value is a byte for the line. */
+/* Returns whether the value is a byte to be transmitted. */
 bool uart_write(unsigned reg, uint8_t value);
 bool uart_interrupts(void);
-/* Whether it has room for a byte, and would interrupt for it. */
+/* Whether the UART has room for a byte, and would interrupt for it. */
 bool uart_awaits_byte(void);
-/* Whether it has room for a byte, and the kernel has kept asking for one since the last call. */
+/* Whether the UART has room for a byte, and the kernel has kept polling since the last call. */
 bool uart_is_polled(void);
 void uart_receive(uint8_t byte);

@@ -4,8 +4,8 @@
 #include "tools/emulator/bits.h"
 
 enum note {
-	NOTE_UNMODELLED,   /* It counts nothing here. */
-	NOTE_APPROXIMATED, /* Its count is made up. */
+	NOTE_UNMODELLED,   /* The event counts nothing here. */
+	NOTE_APPROXIMATED, /* The event's count is made up. */
 	NOTE_SIMULATED,
 	NOTE_CLOCK,   /* Cycles of some kind were used, which are the model's clock. */
 	NOTE_SAMPLES, /* Samples told of hits, misses or mispredictions. */
@@ -15,9 +15,9 @@ enum note {
 #define MAX_NOTED_EVENTS 64
 
 struct noted_event {
-	uint64_t code;	   /* This is an event select without its controls. */
-	uint64_t response; /* Intel's offcore events have one. */
-	uint64_t details;  /* An offcore event counts these, which tell the host its name. */
+	uint64_t code;	   /* This is an event select without its control bits. */
+	uint64_t response; /* Intel's offcore events have this second register. */
+	uint64_t details; /* An offcore event counts these details, from which the host names it. */
 };
 
 struct notes {

@@ -44,7 +44,10 @@ bool pebs_decode(const struct pmu *pmu, struct access *access)
 	       (access->address == IA32_PEBS_ENABLE && decoded(access, REG_PEBS, PEBS_ENABLE));
 }
 
-/* The bits above the 57 of any linear address may be set only if all of them are. */
+/*
+ * An address is canonical if bits 63:56 are all set or all clear. Returns the bits that it may
+ * have.
+ */
 static uint64_t canonical_bits(uint64_t address)
 {
 	return (address & BITS(63, 56)) == BITS(63, 56) ? UINT64_MAX : BITS(55, 0);
@@ -111,7 +114,7 @@ static void append_fixed_format(struct record *record, const struct pmu *pmu,
 	}
 	if (format >= 2) {
 		append(record, assist->eventing_ip);
-		append(record, 0); /* about transactions */
+		append(record, 0); /* the TSX information */
 	}
 	if (format >= 3)
 		append(record, context->tsc);
@@ -138,7 +141,7 @@ static void append_groups(struct record *record, struct pmu *pmu,
 	append(record, context->tsc);
 	if (assist->groups & GROUP_MEMORY) {
 		append_memory(record, pmu);
-		append(record, 0); /* about transactions */
+		append(record, 0); /* the TSX information */
 	}
 	if (assist->groups & GROUP_GPRS) {
 		append(record, context->rflags);
@@ -189,7 +192,7 @@ static void reload(struct pmu *pmu, const struct pebs_context *context, uint64_t
 	pmu->core.status &= ~pmu->pebs.due;
 }
 
-/* Returns whether the record has reached the threshold. */
+/* Returns whether the buffer has reached its interrupt threshold. */
 static bool store(struct pmu *pmu, const struct pebs_context *context,
 		  const struct pebs_assist *assist)
 {

@@ -9,7 +9,7 @@
 #define STATUS_DS_BUFFER BIT(62)
 #define PEBS_ADAPTIVE	 4 /* the first format whose records have groups */
 #define SELECT_ADAPTIVE	 BIT(34)
-#define FIXED_ADAPTIVE	 BIT(32) /* of fixed counter 0 */
+#define FIXED_ADAPTIVE	 BIT(32) /* This is fixed counter 0's bit. */
 
 /* The `index` of REG_PEBS. */
 enum pebs_register {
@@ -35,16 +35,16 @@ struct pebs_assist {
 	uint64_t rip, eventing_ip;
 	const uint64_t *gprs;
 	uint64_t groups;   /* as in MSR_PEBS_DATA_CFG */
-	uint64_t counters; /* that it names */
+	uint64_t counters; /* The record names these counters. */
 	bool dropped, interrupts, heeds_limit, reloads;
 	uint64_t delay;	 /* ticks until the PMI arrives */
 	uint64_t shadow; /* events that the next period does not count */
 };
 
 struct pebs {
-	uint64_t sampling; /* counters whose overflow arms them */
+	uint64_t sampling; /* An overflow of these counters arms PEBS. */
 	uint64_t armed, due;
-	bool knows_op; /* the work that comes next is `op` alone */
+	bool knows_op; /* The work that retires next is `op` alone. */
 	struct tagged op;
 	uint64_t ds_area, enable, data_cfg;
 };

@@ -4,7 +4,7 @@
 void pmi_raise(struct pmu *pmu, uint64_t delay, uint64_t status)
 {
 	struct counters *core = &pmu->core;
-	/* Intel's counters share one request; AMD's interrupt each for itself. */
+	/* Intel's counters share one request, while each of AMD's raises its own. */
 	unsigned room = has(&pmu->spec, HAS_AMD) ? MAX_PMIS_IN_FLIGHT : 1;
 
 	if (core->in_flight == room) {

@@ -47,7 +47,7 @@ struct pmu {
 	uint64_t now; /* the CPU's clock, in TSC ticks */
 	uint64_t instructions, busy_ticks, cycles;
 	uint64_t cycle_rate, cycle_fraction; /* in 1/CYCLE_SCALE cycles */
-	bool user;			     /* the ring of the latest work */
+	bool user;			     /* The latest work ran outside ring 0. */
 
 	struct power power;
 	struct ibs ibs;
@@ -57,12 +57,12 @@ struct pmu {
 	struct fault_set faults;
 };
 
-/* Power-on. The caller has set spec, lapic, board and cpu, and zeroed the rest. */
+/* Powers the PMU on. The caller has set spec, lapic, board and cpu, and zeroed the rest. */
 void pmu_reset(struct pmu *pmu, const struct fault_choice *choice);
 void pmu_edit_cpuid(struct pmu *pmu, uint32_t leaf, struct cpuid_values *values);
 /* Leaves the result ACCESS_OPEN if the MSR is none of the model's. */
 void pmu_access(struct pmu *pmu, struct access *access);
-/* The same for 32 bits at a physical address. */
+/* Is like pmu_access(), for 32 bits at a physical address. */
 void pmu_access_memory(struct pmu *pmu, struct access *access);
 
 /* How much of each kind of work may pass before the model must hear of it; at least 1. */
@@ -114,11 +114,11 @@ static inline bool pmu_needs_exact_work(const struct pmu *pmu)
 	return pmu_needs_every_event(pmu) || pmu->power.irperf_reads > 1;
 }
 
-/* For AMD's Host-Only and Guest-Only bits. */
+/* AMD's Host-Only and Guest-Only bits go by this mode. */
 void pmu_set_svm_mode(struct pmu *pmu, bool enabled, bool in_guest);
 
 void pmu_retire(struct pmu *pmu, bool user, const struct work *work);
-/* Comes before pmu_retire(), and may change the work. */
+/* Call this before pmu_retire(). A fault may change the work. */
 void pmu_instruction_trapped(struct pmu *pmu, bool user, enum trapped kind, struct work *work);
 void pmu_interrupt_taken(struct pmu *pmu, bool from_user);
 void pmu_iret_done(struct pmu *pmu, bool to_user);
@@ -134,7 +134,7 @@ static inline bool pmu_wants_tag(const struct pmu *pmu)
 
 void pmu_tag(struct pmu *pmu, const struct tagged *op);
 
-/* `rip` is that of the instruction that asked for the sleep. */
+/* `rip` is the address of the instruction that asked for the sleep. */
 void pmu_sleep(struct pmu *pmu, uint64_t rip);
 /* The clock value at which a sleeping CPU must be looked at again, or NEVER. */
 uint64_t pmu_next_wakeup(const struct pmu *pmu);
@@ -142,5 +142,5 @@ void pmu_idle(struct pmu *pmu, uint64_t ticks, bool core_asks_for_cc6);
 /* Moves the clock by the time that waking takes. */
 void pmu_wake(struct pmu *pmu);
 
-/* For the model's own use: delivers what has become due. */
+/* Delivers the interrupts that have become due. Only the model itself calls it. */
 void pmu_settle(struct pmu *pmu);

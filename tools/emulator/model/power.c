@@ -67,7 +67,9 @@ static uint64_t power_units(const struct pmu_spec *spec)
 	return has(spec, HAS_HYPERVISOR) ? 0 : INTEL_POWER_UNITS;
 }
 
-/* It moves once a millisecond, and the machine was on for a second before the guest began. */
+/*
+ * The count moves once a millisecond, and the machine was on for a second before the guest began.
+ */
 static uint32_t energy(const struct pmu *pmu, uint64_t watts)
 {
 	uint64_t units = power_units(&pmu->spec);

@@ -33,7 +33,7 @@ enum feature {
 	HAS_RAPL = 1 << 26,
 	HAS_ICE_LAKE_EVENTS = 1 << 27,
 	HAS_TSX_FORCE_ABORT = 1 << 28,
-	HAS_GUEST_IDENTITY = 1 << 29, /* it had the hypervisor bit before any fault set it */
+	HAS_GUEST_IDENTITY = 1 << 29, /* The hypervisor bit was set before any fault set it. */
 	HAS_VIRTUALISATION = 1 << 30, /* SVM or VMX */
 	HAS_PEBS = UINT64_C(1) << 31,
 	HAS_LBR = UINT64_C(1) << 32,

@@ -14,17 +14,16 @@
 
 struct uncore_counter {
 	uint64_t control, count;
-	uint64_t
-		counted_up_to; /* the total of its event when `count` was last brought up to date */
+	uint64_t counted_up_to; /* The event had this total when `count` was last updated. */
 };
 
 struct uncore {
 	struct uncore_counter counters[REG_UMC - REG_DF + 1][MAX_UNCORE_COUNTERS];
-	uint64_t clock; /* the latest of the CPUs that have looked */
+	uint64_t clock; /* This is the latest clock of any CPU that has used the uncore. */
 	uint32_t iommu[IOMMU_BANKS][IOMMU_COUNTERS_IN_BANK][IOMMU_COUNTER_WORDS];
 };
 
 bool uncore_decode(const struct pmu *pmu, struct access *access);
 void uncore_access(struct pmu *pmu, struct access *access);
-/* 32 bits at the offset `index` of the IOMMU's window. */
+/* Accesses 32 bits at the offset `index` of the IOMMU's window. */
 void iommu_access(struct pmu *pmu, struct access *access);
