@@ -19,11 +19,11 @@
 /* The host cannot wake us, so it is asked for input and for the time this often. */
 #define POLL_MS 100
 
-/* Our end of each pipe, or -1 where there is none, and then the signals of children. */
+/* These are our end of each pipe, or -1 where there is none, and then the signalfd for SIGCHLD. */
 static struct pollfd ends[STANDARD_STREAMS + 1] = {{.fd = -1}, {.fd = -1}, {.fd = -1}};
 static struct message buffer;
 
-/* False once the pipe is empty. */
+/* Returns false once the pipe is empty. */
 static bool relay_output(enum stream stream)
 {
 	ssize_t size = read(ends[stream].fd, buffer.data, sizeof(buffer.data));
@@ -46,7 +46,7 @@ static int open_pipe_to(enum stream stream)
 	return pipe[1];
 }
 
-/* Only the first program may ask the host, so a failure goes to it through a pipe. */
+/* Only init may talk to the host, so the child reports a failure to init through a pipe. */
 static NORETURN void become(char **arguments, const int *own_ends, int failures)
 {
 	sigset_t none;
@@ -94,7 +94,7 @@ static pid_t start(const struct command *command)
 	return child;
 }
 
-/* Orphans end here too. */
+/* This reaps orphans too, as init must. */
 static bool has_ended(pid_t command, int *status)
 {
 	pid_t ended;

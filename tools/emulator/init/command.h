@@ -10,5 +10,5 @@ struct command {
 	bool is_users;
 };
 
-/* Returns its status as a shell would. */
+/* Returns the command's exit status as a shell would give it. */
 int run_command(const struct command *command);

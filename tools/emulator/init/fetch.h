@@ -1,7 +1,7 @@
 #pragma once
 
 /*
- * Sends the host what the command has written at or below a path, which crosses no link. `upper`
- * is the layer in memory that mount_host_files() gave.
+ * Sends the host what the command has written at or below `path`, which has no symbolic link in it.
+ * `upper` is the layer in memory that mount_host_files() returned.
  */
 void fetch(int upper, const char *path);

@@ -20,7 +20,7 @@ static int64_t hypercall(enum hypercall call, enum stream stream, const void *bu
 static bool transfer(enum hypercall call, enum stream stream, char *at, size_t size)
 {
 	for (char *end = at + size; at < end;) {
-		/* An access of the same kind makes Linux map each page. */
+		/* The hypercall stops at a page that is not mapped, so fault each page in first. */
 		for (volatile char *page = at; page < end; page += PAGE - (uintptr_t)page % PAGE) {
 			char first = *page;
 

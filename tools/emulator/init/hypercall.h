@@ -10,13 +10,13 @@ enum hypercall {
 	HYPERCALL_READ = 0x4d504d00,
 	HYPERCALL_WRITE,
 	HYPERCALL_USERS_COMMAND,
-	HYPERCALL_STRIKE_STALLS, /* Its buffer is physical, and a part of the kernel. */
+	HYPERCALL_STRIKE_STALLS, /* The buffer is a physical range of the kernel's image. */
 	HYPERCALL_SAVE,
 	HYPERCALL_POWER_OFF,
 };
 
 enum stream {
-	STREAM_QUESTIONS, /* The host's answers come back on it too. */
+	STREAM_QUESTIONS, /* The host's answers come back on this stream too. */
 	STREAM_OUTPUT,
 	STREAM_ERRORS,
 };

@@ -24,17 +24,17 @@
 #include "tools/emulator/init/offered.h"
 
 #define OWN_FOLDER "/.pmuprobe"
-/* It has a path, a space, the parameters and a NUL for each. */
+/* For each module, this file has a path, a space, the parameters and a NUL. */
 #define MODULES OWN_FOLDER "/modules"
 
 /* A record is one of these letters and a text. */
 enum record {
 	RECORD_ARGUMENT = 'A',
-	RECORD_CONTENT = 'C', /* It is added to the latest own file. */
+	RECORD_CONTENT = 'C', /* The text is appended to the file of the latest RECORD_OWN_FILE. */
 	RECORD_DIRECTORY = 'D',
 	RECORD_ENVIRONMENT = 'E',
 	RECORD_FETCH = 'F',
-	RECORD_HOST_FILES = 'H', /* Its text is the date, in seconds. */
+	RECORD_HOST_FILES = 'H', /* The text is the date, in seconds. */
 	RECORD_INPUT = 'I',
 	RECORD_OWN_FILE = 'O',
 	RECORD_PRELOAD = 'P',
@@ -60,7 +60,7 @@ static void occupy_standard_streams(void)
 		close(descriptor);
 }
 
-/* Every thread inherits this, so that the end of a child is left for signalfd(). */
+/* Every thread inherits this mask, so that SIGCHLD is left for signalfd(). */
 static void block_signals(void)
 {
 	sigset_t signals;
@@ -92,7 +92,7 @@ static void declare_entropy(void)
 	close(device);
 }
 
-/* Returns the reports of those that Linux refused, each with a newline. */
+/* Returns a line for each module that Linux refused, with the reason. */
 static char *load_modules(void)
 {
 	char *path = NULL, *refusals = NULL;

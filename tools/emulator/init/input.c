@@ -8,7 +8,7 @@
 
 #include "tools/emulator/init/host.h"
 
-/* The first byte of the host's answer is this at the input's end, and the others are the input. */
+/* The host's answer starts with a byte that is ENDED at the end of input. The input follows it. */
 #define ENDED 'E'
 
 static struct message message;

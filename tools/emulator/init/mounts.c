@@ -74,7 +74,7 @@ void mount_own_file_systems(void)
 			give_up("make", links[i][1]);
 }
 
-/* It is a thread of the first program, which no signal of the command's can end. */
+/* This runs as a thread of init, which no signal from the command can end. */
 static void *relay(void *argument)
 {
 	struct connection *connection = argument;
@@ -135,14 +135,14 @@ int mount_host_files(void)
 	mount_new("tmpfs", MEMORY, 0, "size=80%,nr_inodes=0", "CONFIG_TMPFS");
 	mkdir(UPPER, ACCESSPERMS);
 	mkdir(WORK, ACCESSPERMS);
-	/* Without these attributes overlayfs would mount, but fail to remove a directory. */
+	/* Without extended attributes overlayfs would mount, but fail to remove a directory. */
 	if (setxattr(MEMORY, "trusted.pmuprobe", "", 0, 0))
 		lack("CONFIG_TMPFS_XATTR");
 	mount_new("overlay", ROOT, 0, LAYERS, "CONFIG_OVERLAY_FS");
 
 	int upper = open(UPPER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	/* Unlike the rest of /dev, it holds the user's files. */
+	/* Unlike the rest of /dev, /dev/shm holds the user's files. */
 	remount(ROOT "/dev/shm", "/dev/shm", MS_BIND);
 	remount("/proc", ROOT "/proc", MS_MOVE);
 	remount("/sys", ROOT "/sys", MS_MOVE);

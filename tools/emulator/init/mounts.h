@@ -3,7 +3,7 @@
 
 #include "tools/emulator/init/hypercall.h"
 
-/* Linux's own: /proc, /sys, /dev and those below them. */
+/* Mounts /proc, /sys, /dev and the file systems below them. */
 void mount_own_file_systems(void);
 /*
  * Makes the host's files the root, with a layer in memory over them that takes every write.

@@ -11,10 +11,10 @@
 #include "tools/emulator/init/host.h"
 
 #define PMUS "/sys/bus/event_source/devices/"
-/* Events that take turns on the counters do so each millisecond, so that short programs get all. */
+/* Multiplexed events rotate each millisecond, so that a short program gets a count of each. */
 #define TURN_MS "1"
 
-/* Linux lists these by the CPU's model, and perf adds them unasked where they are listed. */
+/* Linux lists these events by the CPU's model, and perf adds them unasked where they are listed. */
 static bool needs_a_pipeline(const char *event)
 {
 	return strstr(event, "topdown-") || strstr(event, "stalled-cycles-") ||
@@ -31,7 +31,7 @@ static void write_file(int folder, const char *name, const char *text, ssize_t s
 	close(file);
 }
 
-/* Covers the folder with a copy that lacks them. */
+/* Covers a PMU's folder of events with a copy that lacks those that need a pipeline. */
 static void hide_events(const char *path)
 {
 	DIR *listed = opendir(path);
@@ -58,7 +58,9 @@ static void hide_events(const char *path)
 	closedir(listed);
 }
 
-/* A newer perf opens these whether they are listed or not, and Linux has no switch for them. */
+/*
+ * A newer perf opens stalled cycles even if they are not listed, and Linux has no switch for them.
+ */
 static void withdraw_stalled_cycles(void)
 {
 	FILE *ranges = fopen("/proc/iomem", "re");

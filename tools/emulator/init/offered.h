@@ -1,4 +1,4 @@
 #pragma once
 
-/* Sets Linux's PMUs up for a user's command, and tells the emulator that it begins. */
+/* Sets Linux's PMUs up for a user's command, and tells the emulator that the command begins. */
 void offer_modelled_events(void);

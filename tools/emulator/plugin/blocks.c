@@ -38,7 +38,7 @@ static bool was_abandoned(const struct block *block, const struct block *next)
 	       next->start % PAGE_SIZE != block->target && block->instructions > 1;
 }
 
-/* Out of line, so that it costs nothing while no more than the tally is wanted. */
+/* This is out of line, so that it costs nothing while only the tally is wanted. */
 __attribute__((noinline)) static void follow(const struct block *block, const struct block *next,
 					     bool as_expected)
 {
@@ -120,7 +120,9 @@ static void describe_ending(struct block *block, const struct instruction *last)
 	case FLOW_CALL:
 	case FLOW_INDIRECT_CALL:
 		block->ending = ENDS_CALLING;
-		/* Only calls to the next instruction go as expected, which counts them. */
+		/*
+		 * Only a call to the next instruction goes as expected, so the tally counts those.
+		 */
 		if (block->flow == FLOW_CALL && !last->immediate)
 			expect_next_instruction(block);
 		break;
@@ -161,7 +163,7 @@ static bool may_be_taken_back(const struct qemu_instruction *instruction)
 	return qemu_plugin_insn_vaddr(instruction) % PAGE_SIZE > PAGE_SIZE - MAX_INSTRUCTION_LENGTH;
 }
 
-/* Whether the next instruction but for fences uses the memory that this CLFLUSH names. */
+/* Whether the next instruction, fences aside, uses the memory that this CLFLUSH names. */
 static bool is_used_next(const struct qemu_instruction *at, const struct instruction *flush)
 {
 	const uint8_t *code = qemu_plugin_insn_haddr(at);
@@ -222,7 +224,7 @@ static void stop_after(unsigned cpu, void *unused)
 		monitor_stop_guest();
 }
 
-/* It always ends a block. */
+/* XSETBV always ends one of QEMU's blocks. */
 static void hook_xsetbv(struct qemu_block *translated)
 {
 	struct qemu_instruction *last =

@@ -14,7 +14,7 @@
 #define LAST_SETS 8192
 #define LAST_WAYS 16
 
-/* A set holds the numbers of its lines, the latest first. No line has the number 0. */
+/* A set holds the numbers of its lines, the most recently used first. No line has the number 0. */
 struct first_level {
 	uint64_t sets[L1_SETS][L1_WAYS];
 };
@@ -40,9 +40,9 @@ static inline bool set_misses(uint64_t *set, unsigned ways, uint64_t line)
 }
 
 /*
- * In one set of every 256, a new line is the next to go, as in the sample sets of an adaptive
- * cache. So a sweep that is too large for the cache keeps a few of its lines, as kvm-unit-tests
- * expects.
+ * In one set of every 256, a new line is the next to be evicted, as in the sample sets of an
+ * adaptive cache. So a sweep that is too large for the cache keeps a few of its lines, as
+ * kvm-unit-tests expects.
  */
 static inline bool last_level_misses(struct last_level *cache, uint64_t line)
 {

@@ -7,13 +7,15 @@
 #include "tools/emulator/plugin/monitor.h"
 #include "tools/emulator/plugin/predictor.h"
 
-/* A line's number has its linear address, or for code its physical one, and then these. */
+/*
+ * A line's number is made of these fields. The address is linear for data, and physical for code.
+ */
 #define LINE_ADDRESS	BITS(41, 0)
 #define LINE_UPPER_HALF BIT(41)
 #define LINE_SPACE	BITS(62, 42)
 #define LINE_IS_CODE	BIT(63)
 
-/* In the order of their details. */
+/* These are in the same order as their misses in `enum detail`. */
 enum reference {
 	LOAD,
 	STORE,
@@ -22,7 +24,8 @@ enum reference {
 
 struct core {
 	struct first_level data, code;
-	struct first_level pages; /* This TLB has the same shape, and holds pages. */
+	/* The TLB has the shape of a first-level cache, and holds pages. */
+	struct first_level pages;
 	struct predictor predictor;
 	bool flushes_next;
 };
@@ -30,7 +33,7 @@ struct core {
 static struct core *cores[MAX_CPUS], *core;
 static struct last_level last_level;
 
-/* What this run adds to the numbers of its lines of data in the lower half, and of code. */
+/* In this run, these bits go into the numbers of user-space data lines, and of code lines. */
 static uint64_t data_space, code_space;
 
 void inspection_enter(uint64_t cpu)
@@ -54,7 +57,7 @@ static bool is_due(const struct alarm *alarm)
 	return sum_of_details(counts, alarm->details) >= alarm->after;
 }
 
-/* The instruction so far into `block` has just added to one of `details`. */
+/* The instruction at `offset` in `block` has just added to one of `details`. */
 __attribute__((noinline)) static void check_alarms(uint64_t details, const struct block *block,
 						   uint64_t offset, uint64_t data)
 {
@@ -92,7 +95,7 @@ static uint64_t code_line(uint64_t on_host)
 	return ((on_host - mailbox->memory_on_host) >> LINE_SHIFT & LINE_ADDRESS) | code_space;
 }
 
-/* The first levels go by linear addresses, so only their misses need a translation. */
+/* The first-level caches go by linear addresses, so only their misses use the TLB. */
 static void translate_line(uint64_t line, enum reference reference)
 {
 	uint64_t page = line & ~low_bits(PAGE_SHIFT - LINE_SHIFT);
@@ -101,7 +104,7 @@ static void translate_line(uint64_t line, enum reference reference)
 		core->pages.sets[(page >> (PAGE_SHIFT - LINE_SHIFT)) % L1_SETS], L1_WAYS, page);
 }
 
-/* Returns the details that it has added to. */
+/* Returns the details to which the access has added. */
 static uint64_t use_line(struct first_level *first, uint64_t line, enum reference reference)
 {
 	uint64_t *simulated = mailbox->tally.simulated;
@@ -149,7 +152,7 @@ __attribute__((noinline)) static void fetch(const struct block *block)
 	added(details, block, 0, 0);
 }
 
-/* Most blocks lie in one line or two, each the latest of its set. Their fetch changes nothing. */
+/* Most blocks lie in one or two lines that are already first in their sets, so nothing changes. */
 static inline void fetch_quickly(const struct block *block)
 {
 	uint64_t first = code_line(block->start), last = code_line(block->start + block->size - 1);
@@ -162,8 +165,7 @@ static inline void fetch_quickly(const struct block *block)
 		mailbox->tally.simulated[DETAIL_FETCHES] += last - first + 1;
 }
 
-/* Only the offsets in their pages tell branches apart, since only those are the same in every run.
- */
+/* A branch is known by its offset in its page, since only that is the same every time. */
 static inline uint64_t predict(const struct block *block, bool as_expected, uint64_t target)
 {
 	uint64_t address = (block->start + block->size) % PAGE_SIZE;
@@ -203,12 +205,12 @@ __attribute__((flatten, noinline)) void inspect_passage(const struct block *bloc
 		mailbox->tally.accessor = 0;
 		fetch_quickly(next);
 	}
-	/* Only the flags tell which way it goes, and the emulator finds them at an exit. */
+	/* Only the flags tell which way that branch goes, and the emulator sees them at an exit. */
 	if (next->ending == ENDS_UNDECIDABLE && (wanted & DIRECTION_DETAILS))
 		monitor_stop_guest();
 }
 
-/* What QEMU's word for an access means. To ask it each time would take two calls. */
+/* This caches what QEMU's word for an access means. Asking QEMU each time would take two calls. */
 static struct meaning {
 	uint32_t word;
 	uint8_t size, use;
@@ -281,7 +283,10 @@ static void flush_next(unsigned cpu, void *unused)
 		core->flushes_next = true;
 }
 
-/* The counts are lost. Still they move, as a right PMU's do, since the flush's own code misses. */
+/*
+ * After a flush of an unknown address, the cache counts are in doubt. The flush's own code is made
+ * to miss, so that they still move as a healthy PMU's do.
+ */
 static void flush_unknown(unsigned cpu, void *unused)
 {
 	(void)cpu, (void)unused;

@@ -22,26 +22,30 @@ enum ending {
 	ENDS_CALLING,
 	ENDS_RETURNING,
 	ENDS_FAR,
-	ENDS_CONDITIONAL, /* `expected` is where it goes if it is not taken */
-	ENDS_UNDECIDABLE, /* a conditional branch whose two ways cannot be told apart */
-	ENDS_REPEATING,	  /* one round of a REP; `expected` is where the next round starts */
+	ENDS_CONDITIONAL, /* `expected` is where the branch goes if it is not taken. */
+	ENDS_UNDECIDABLE, /* The branch is conditional, and both ways lead to the same offset. */
+	ENDS_REPEATING, /* The block is one round of a REP. `expected` is where the next starts. */
 	ENDINGS,
 };
 
 /*
- * Instructions that run from first to last unless one faults. QEMU shares a translation among all
- * mappings of a page, so code is known by its address on the host. That has the guest's offset in
- * the page, and no more of the guest's address.
+ * A block is instructions that run from first to last unless one faults. QEMU shares a translation
+ * among all mappings of a page, so code is known by its address on the host. That address shares
+ * only the offset in the page with the guest's.
  */
 struct block {
 	uint64_t start, expected;
 	uint16_t size, instructions;
-	uint16_t target; /* of a direct branch, as an offset in its page */
+	uint16_t target; /* A direct branch goes to this offset in a page. */
 	uint8_t last_length, ending;
-	uint8_t opcode; /* of the last instruction; of its short form for a conditional branch */
-	bool expects_next_page; /* which may lie anywhere on the host, so only the offset counts */
-	uint8_t flow;		/* of the last instruction */
-	int64_t page : 40;	/* of the guest's address, as it was when QEMU translated it */
+	uint8_t opcode; /* A conditional branch has this opcode, in its short form. */
+	/*
+	 * `expected` is in the next page, which may lie anywhere on the host, so only its offset
+	 * counts.
+	 */
+	bool expects_next_page;
+	uint8_t flow;	   /* This is the last instruction's `enum flow`. */
+	int64_t page : 40; /* The guest had the block in this page when QEMU translated it. */
 };
 
 /* An instruction that uses memory is known by its block's index and its offset there. */
@@ -52,8 +56,8 @@ struct block {
 struct tally {
 	uint64_t instructions;
 	uint64_t ended[ENDINGS], went_as_expected[ENDINGS];
-	uint64_t latest; /* the block that has begun and is not yet added, or 0 */
-	/* The rest is kept only while the model has an interest in it. */
+	uint64_t latest; /* This block has begun and is not yet added; 0 means none. */
+	/* The rest is kept only while the model asks for details. */
 	uint64_t accessor, use; /* This instruction was the last to use memory, and in this way. */
 	uint64_t by_use[(USE_LOAD | USE_STORE) + 1];
 	uint64_t simulated[DETAILS_END];
@@ -68,7 +72,7 @@ struct culprit {
 
 struct inspection {
 	uint64_t alarmed; /* These details have an alarm, until one has rung. */
-	uint64_t space;	  /* It tells the lower half of this process's addresses from another's. */
+	uint64_t space;	  /* This tells one process's user addresses from another's. */
 	bool in_user, is_running;
 	struct culprit culprit;
 	struct interest interest;
@@ -85,21 +89,22 @@ enum hooks {
 enum request {
 	REQUEST_READ,
 	REQUEST_WRITE,
-	REQUEST_HOOKS, /* the level */
-	REQUEST_CPU,   /* the number of the CPU whose caches and predictor are used from now on */
-	REQUEST_END_BLOCK, /* the page offset that the latest block led to, and if as expected */
+	REQUEST_HOOKS, /* The new `enum hooks`. */
+	REQUEST_CPU,   /* The CPU whose caches and predictor are used from now on. */
+	/* The page offset that the latest block led to, and whether that was expected. */
+	REQUEST_END_BLOCK,
 };
 
-/* The first streams belong to the command of an emulated Linux. A byte on STREAM_STOP ends the run.
- */
+/* The first streams serve an emulated Linux's command. A byte on STREAM_STOP stops the guest. */
 #define COMMAND_STREAMS 3
-#define STREAM_DEBUGGER 0 /* No machine has both. */
-#define STREAM_SAVED	3 /* It moves memory as plugin/saved.h says. */
+#define STREAM_DEBUGGER 0 /* A machine with a debugger runs no Linux, so the number is free. */
+#define STREAM_SAVED	3 /* This one moves memory as plugin/saved.h says. */
 #define STREAM_JOURNAL	4
 #define STREAM_STOP	5
-#define STREAM_INPUT	6 /* It goes to the PC's COM1. */
+#define STREAM_INPUT	6 /* This one goes to the PC's COM1. */
 #define STREAMS		7
-#define NOTHING_TO_READ (-2) /* so far; 0 is the end, and -1 an error */
+/* Nothing has come yet. 0 is the end of the stream, and -1 an error. */
+#define NOTHING_TO_READ (-2)
 
 struct mailbox {
 	uint64_t doorbell; /* the address of a function whose call hands the request over */
@@ -144,7 +149,7 @@ static inline void tally_details(const struct tally *tally, uint64_t *counts)
 		counts[detail] = tally->simulated[detail];
 }
 
-/* The instruction so far into the latest block has not retired, whatever it has accessed. */
+/* The instruction at `offset` in the latest block has not retired, so its access does not count. */
 static inline void tally_take_back(struct tally *tally, uint64_t offset)
 {
 	if (tally->accessor == with_field(offset, ACCESSOR_BLOCK, tally->latest))
@@ -163,7 +168,7 @@ static inline struct code_address address_in(const struct block *block, uint64_t
 				     block->start + offset};
 }
 
-/* For a block that has just been added to the tally, and has led to `to`. */
+/* Adds the branch of a block that has just been added to the tally, and has led to `to`. */
 static inline void trail_follow(struct trail *trail, const struct tally *tally,
 				const struct block *block, bool as_expected, struct code_address to)
 {

@@ -10,7 +10,7 @@
 
 static FILE *commands, *answers;
 
-/* Opened both ways, a FIFO does not wait for its other end. */
+/* Opening a FIFO for both reading and writing does not wait for its other end. */
 static FILE *open_fifo(const char *path, const char *suffix)
 {
 	char *name;

@@ -3,7 +3,7 @@
 
 #include "lib/types.h"
 
-/* `path` is that of the pair of FIFOs that QEMU's `-qmp pipe:` has. False if they do not open. */
+/* `path` names the pair of FIFOs of QEMU's `-qmp pipe:`. Returns false if they do not open. */
 bool monitor_open(const char *path);
 /* The guest exits, as at the end of its budget, once QEMU's current block has run. */
 void monitor_stop_guest(void);

@@ -1,4 +1,4 @@
-/* A branch predictor. Returns and direct jumps and calls are always foreseen, so it skips them. */
+/* A branch predictor. It skips returns and direct jumps and calls, which are never mispredicted. */
 #pragma once
 
 #include "tools/emulator/bits.h"
@@ -20,7 +20,7 @@ struct predictor {
 	uint16_t targets[PREDICTOR_TARGETS];
 };
 
-/* Both learn what the branch did, and say whether they had expected something else. */
+/* Both functions learn what the branch did, and return whether they had expected something else. */
 static inline bool mispredicts_direction(struct predictor *predictor, uint32_t address, bool taken)
 {
 	uint8_t *lean = &predictor->leans[(address ^ predictor->history << HISTORY_SHIFT) %

@@ -16,7 +16,9 @@
 struct qemu_block;
 struct qemu_instruction;
 
-/* Hooks got the plugin's id first. From version 7 they get a pointer of its choice, last. */
+/*
+ * Before version 7, hooks get the plugin's id first. Since then, they get its pointer `data` last.
+ */
 #ifdef API_7
 #define NOTICE_PARAMETERS	      void *unused
 #define TRANSLATION_PARAMETERS(block) struct qemu_block *block, void *unused
@@ -55,10 +57,13 @@ struct qemu_instruction *qemu_plugin_tb_get_insn(const struct qemu_block *block,
 size_t qemu_plugin_insn_size(const struct qemu_instruction *instruction);
 uint64_t qemu_plugin_insn_vaddr(const struct qemu_instruction *instruction);
 uint8_t *qemu_plugin_insn_haddr(const struct qemu_instruction *instruction);
-/* Before version 3 it returns the bytes, and has no further arguments; since, it copies them. */
+/*
+ * Before version 3, this returns the bytes and takes only `instruction`. Since then, it copies
+ * them.
+ */
 const uint8_t *qemu_plugin_insn_data(const struct qemu_instruction *instruction, void *to,
 				     size_t size);
 
-/* Never called: whether QEMU has them tells its version. */
+/* These are never called: whether QEMU has them tells its version. */
 OPTIONAL void qemu_plugin_num_vcpus(void);		       /* from version 2 */
 OPTIONAL void qemu_plugin_register_vcpu_tb_exec_cond_cb(void); /* from version 3 */

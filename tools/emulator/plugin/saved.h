@@ -8,5 +8,5 @@
 
 /* Both return the size, or -1. The range is whole pages. */
 int64_t save_memory(int file, const uint8_t *memory, uint64_t size);
-/* It returns 0 at the file's end, and then leaves the memory as it is. */
+/* This returns 0 at the file's end, and then leaves the memory as it is. */
 int64_t restore_memory(int file, uint8_t *memory, uint64_t size);

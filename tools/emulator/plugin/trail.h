@@ -12,16 +12,16 @@ struct code_address {
 
 struct trail_step {
 	struct code_address from, to;
-	uint64_t instructions; /* of the run, up to here */
+	uint64_t instructions; /* The run had executed this many instructions up to the branch. */
 	enum flow flow;
 	bool mispredicted;
 };
 
 struct trail {
-	uint64_t flows;	   /* BIT()s of those that are wanted; with none, nothing is kept */
-	bool stacks_calls; /* a return takes the latest step off, and leaves none */
-	uint64_t length;   /* of which the last TRAIL_LENGTH steps are kept */
-	uint64_t returns;  /* from calls that were made before the run */
+	uint64_t flows;	   /* This set of `enum flow` is wanted. If it is empty, nothing is kept. */
+	bool stacks_calls; /* A return takes the latest step off, and adds none. */
+	uint64_t length;  /* There were this many steps, of which the last TRAIL_LENGTH are kept. */
+	uint64_t returns; /* This many returns were from calls made before the run. */
 	struct trail_step steps[TRAIL_LENGTH];
 };
 
@@ -35,7 +35,7 @@ static inline void trail_add(struct trail *trail, struct trail_step step)
 		trail->returns++;
 }
 
-/* The branch that ends so many instructions has no step if it was not taken, or not wanted. */
+/* Marks the branch that came after `instructions`, which has no step unless taken and wanted. */
 static inline void trail_mark_mispredicted(struct trail *trail, uint64_t instructions)
 {
 	struct trail_step *latest = &trail->steps[(trail->length - 1) % TRAIL_LENGTH];
