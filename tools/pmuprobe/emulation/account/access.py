@@ -40,7 +40,8 @@ def _layouts() -> dict[int, layout.Register]:
 
 
 def msr_of(access: Record) -> int | None:
-    """A register on the APIC's page goes by its MSR in x2APIC mode. RDPMC has none."""
+    """Returns the MSR accessed, or None for RDPMC. A register on the APIC's page gets the MSR that
+    it has in x2APIC mode."""
     if access.kind == Kind.APIC_PAGE:
         return X2APIC_MSRS[(access.values[0] - LAPIC_ADDRESS) // APIC_STRIDE]
     return None if access.has(Flag.RDPMC) else access.values[0]
@@ -84,7 +85,7 @@ def _fields(reading: Reading, left_out: tuple[str, ...] = ()) -> str:
 
 
 def meaning(access: Record) -> str:
-    """Of the value. It may be empty."""
+    """Returns what the value read or written means, in words, or an empty string."""
     msr, value, reading = msr_of(access), access.values[1], _reading(access)
     if msr == SVR:
         return "APIC enabled" if value & SVR_ENABLE else "APIC disabled"
@@ -114,7 +115,7 @@ def register_words(access: Record) -> str:
 
 
 def words(access: Record) -> str:
-    """Such as `WRMSR IA32_PMC0 (0xc1) = 0xfffffc18`."""
+    """Returns text such as `WRMSR IA32_PMC0 (0xc1) = 0xfffffc18`."""
     writes = access.has(Flag.WRITE)
     verb = ("RDPMC" if access.has(Flag.RDPMC) else
             ("RDMSR", "WRMSR")[writes] if access.kind == Kind.MSR else ("read", "write")[writes])
@@ -129,7 +130,7 @@ def _bit_name(reading: Reading | None, bit: int) -> str:
 
 
 def refused_bits(access: Record) -> str:
-    """Such as `bit 21 (AnyThread), bits 63:48 (reserved)`."""
+    """Returns text such as `bit 21 (AnyThread), bits 63:48 (reserved)`."""
     reading, parts = _reading(access), []
     for (_, name), group in groupby(enumerate(layout.set_bits(access.values[2])),
                                     lambda pair: (pair[1] - pair[0], _bit_name(reading, pair[1]))):

@@ -21,19 +21,19 @@ AMD_GLOBAL_STATUS = 0xC000_0300
 
 @dataclass(frozen=True)
 class Finding:
-    mistake: mistakes.Mistake  # as it was on the first of the CPUs
+    mistake: mistakes.Mistake  # Its figures are those of the first of `cpus`.
     cpus: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class CounterUse:
-    """On all CPUs together."""
+    """How one counter was used, summed over all CPUs."""
 
     name: str
     events: tuple[str, ...]
     periods: tuple[int, ...]  # the least and the greatest, if it overflowed
     overflows: int
-    silent_overflows: int  # while its INT bit was clear
+    silent_overflows: int  # These came while the INT bit was clear.
 
 
 @dataclass(frozen=True)
@@ -41,24 +41,24 @@ class SamplingEnd:
     counter: str
     why: Why
     place: str
-    sequel: int  # So many instructions ran afterwards, on the first of the CPUs.
+    sequel: int  # This many instructions ran afterwards, on the first of `cpus`.
     cpus: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Account:
-    cpus: int  # that ran
-    last_place: str  # of CPU 0
+    cpus: int  # This many CPUs ran any code.
+    last_place: str  # CPU 0 ended here.
     counters: list[CounterUse]
     delivered: int
-    stopped: dict[Step, int]  # WAITING stands for those that still did at the end
+    stopped: dict[Step, int]  # PMIs not delivered, by their fate. WAITING means at the end.
     ibs_interrupts: int
     mistakes: list[Finding]
-    remarks: list[Finding]  # what works although no manual promises it
-    doubts: list[Finding]  # what the kernel may have done on purpose
+    remarks: list[Finding]  # These work, although no manual promises it.
+    doubts: list[Finding]  # The kernel may have done these on purpose.
     sampling_ends: list[SamplingEnd]
     unmodelled: list[int]  # The counts of these events mean nothing.
-    first_exception: str | None  # of a triple fault
+    first_exception: str | None  # This exception began a triple fault.
     screen: list[str]
 
 
@@ -90,7 +90,7 @@ class _Cpu:
 
     def _counter(self, record: Record) -> CounterWatch:
         if record.number not in self.counters:
-            # Until its first record, nothing is known to have been selected.
+            # Before a counter's first record, no event is known to have been selected.
             unused = record._replace(values=(0, 0, 0, 0))
             self.counters[record.number] = CounterWatch(unused, self.apic, self.suspicions)
         return self.counters[record.number]
@@ -170,7 +170,7 @@ class Accountant:
                 for (counter, why), stops in alike.items() for _, first in stops[:1]]
 
     def close(self, outcome: Outcome) -> Account:
-        """Call it once, when the last record has come."""
+        """Call this once, after the last record."""
         first_exception = None
         for number, cpu in self._cpus.items():
             cpu.finish()

@@ -6,7 +6,7 @@ from .journal import Flag, Kind, Record
 from .suspicions import Seen, Suspicions
 
 PRIORITY_CLASS = 0xF0
-# So many PMIs in a row, with not one instruction of the interrupted code between them.
+# A storm is this many PMIs with no instruction of the interrupted code between them.
 STORM = 100
 OMISSIONS = {Seen.UNMASK: "lvtpc-left-masked", Seen.EOI: "no-eoi", Seen.IRET: "no-iret"}
 
@@ -14,7 +14,7 @@ OMISSIONS = {Seen.UNMASK: "lvtpc-left-masked", Seen.EOI: "no-eoi", Seen.IRET: "n
 class ApicWatch:
     def __init__(self, delivery: Delivery, suspicions: Suspicions) -> None:
         self._delivery, self._suspicions = delivery, suspicions
-        # The steps that the latest PMI still needs, and whether one's lack has cost a PMI.
+        # The steps that the latest PMI still needs, and whether a missing step has cost a PMI.
         self._owed: set[Seen] = set()
         self._overdue = False
         self._lvtpc_write: Record | None = None
@@ -45,7 +45,8 @@ class ApicWatch:
             if not write.lvtpc & LVT_MASK:
                 self._suspicions.seen.add(Seen.OPEN_LVTPC)
             elif Seen.UNMASK in self._suspicions.seen or not self._delivery.in_handler:
-                # This is no handler that unwittingly writes back the mask that it read.
+                # The kernel masks LVTPC on purpose. A handler that has never unmasked it may
+                # instead be writing back the mask that it read.
                 self._owed.discard(Seen.UNMASK)
 
     def _begin_handler(self, entry: Record) -> None:
@@ -71,7 +72,8 @@ class ApicWatch:
             self._suspicions.seen |= paid
 
     def blame_handler(self) -> bool:
-        """A PMI has been missed. Names every step that the handler still owes, if there is one."""
+        """Call this when a PMI was missed. It suspects each step that the handler still owes, and
+        returns whether there is any."""
         self._overdue = True
         for step, name in OMISSIONS.items():
             if step in self._owed and (entry := self._delivery.entry):

@@ -13,7 +13,8 @@ from .suspicions import Code, Seen, Suspicions
 USR, OS, INT, EN = (1 << bit for bit in (16, 17, 20, 22))
 EVENT_AND_MASK = 0xFFFF
 OTHER_VENDORS_CYCLES = {"amd": 0x3C, "intel": 0x76}
-# In instructions. Less may pass between two steps of a setup, or while a kernel stops a counter.
+# These are in instructions. Fewer may pass between two steps of a setup, or while a kernel stops a
+# counter.
 MOMENT = 100
 WHILE = 1000
 # A counter is in the wrong ring if the other one runs this many times as much.
@@ -23,17 +24,18 @@ LOPSIDED = 10
 class CounterWatch:
     def __init__(self, first: Record, apic: ApicWatch, suspicions: Suspicions) -> None:
         self._number, self._apic, self._suspicions = first.number, apic, suspicions
-        self._state = first  # the latest record of its controls
+        self._state = first  # This is the latest record of the counter's controls.
         self._select_write = first
         self._load: Record | None = None
         self._loaded_in_handler = False
-        self._period = 0  # 0 unless it was loaded with a negative count
-        # Instructions that ran while something kept it from counting, and while nothing did.
+        self._period = 0  # This is 0 unless the counter was loaded with a negative count.
+        # Instructions that ran while the counter was kept from counting, by reason, and while it
+        # was not.
         self._idle: Counter[str] = Counter()
         self._idle_since: dict[str, tuple[Record, int]] = {}
         self._busy = 0
         self._enabled_until = 0
-        # Of an overflow that no load has followed yet.
+        # These describe an overflow after which the counter has not been reloaded yet.
         self._overflow: Record | None = None
         self._fate: Step | None = None
         self._handler = 0
@@ -41,13 +43,13 @@ class CounterWatch:
         self._was_served = False
         self._stale_status: Counter[bool] = Counter()
         self._served_select = self._quiet_select = 0
-        # A write that stopped it while its PMI was on the way, and the handler's that undid that.
+        # A write that stopped the counter with a PMI on its way, and the handler's restart of it.
         self._raced_stop: Record | None = None
         self._restart: Record | None = None
         self._stop_watch = StopWatch()
-        self.stop: Stop | None = None  # This is known once it has finished.
+        self.stop: Stop | None = None  # finish() sets this.
         self.overflows = self.silent_overflows = 0
-        self.uses: dict[int, None] = {}  # its selects, in order
+        self.uses: dict[int, None] = {}  # The keys are the event selects used, in order.
         self.periods: list[int] = []  # the least and the greatest
 
     def _own(self, seen: Seen) -> Hashable:
@@ -63,7 +65,7 @@ class CounterWatch:
         return access.event_words(select, self._state.vendor)
 
     def change(self, record: Record, in_handler: bool) -> None:
-        """A write has changed its count or its controls, or the run has ended."""
+        """Call this when a write has changed the count or the controls, and at the end."""
         before, count, select, largest = record.values
         self._account_for_time(record)
         starved = self._judge_reload(record)
@@ -132,7 +134,7 @@ class CounterWatch:
             self._judge_quiet_run(now)
 
     def _judge_quiet_run(self, now: Record) -> None:
-        """It was to interrupt, and has run without an overflow."""
+        """Judges a counter that was set to interrupt, but has run without an overflow."""
         select, load = self._select_write, self._load
         self._quiet_select = select.values[2]
         if select.values[2] & EVENT_AND_MASK == OTHER_VENDORS_CYCLES[now.vendor]:
@@ -185,7 +187,7 @@ class CounterWatch:
             self._returned = record
 
     def _judge_reload(self, now: Record) -> bool:
-        """Whether it has run on past its overflow for so long that another PMI was due."""
+        """Whether the counter has run on past its overflow for so long that another PMI was due."""
         if not self._overflow:
             return False
         since, events = self._returned or self._overflow, now.values[0]
@@ -204,13 +206,14 @@ class CounterWatch:
         return bool(self._returned)
 
     def judge_freeze(self, overflow: Record) -> None:
-        """Its overflow froze the counters, and they have stayed so."""
+        """Call this when the counter's overflow froze all counters, and they have stayed frozen."""
         if self._enabled_until - overflow.instructions >= max(self._period, MOMENT):
             self._suspect("left-frozen", Seen.ALWAYS if self._overflow else Seen.THAW,
                           self._handler or overflow.rip)
 
     def _judge_stop(self, stop: Stop) -> None:
-        """A kernel may park a counter at 0, or give it to an event that it only counts."""
+        """Suspects a reload far from overflow, unless the kernel parked the counter at 0 or gave it
+        to another event, which it only counts."""
         _, count, _, largest = stop.record.values
         if stop.why is Why.NOT_NEGATIVE and count and self._quiet_select == self._served_select:
             self._suspect("far-from-overflow", Seen.NEVER, stop.record.rip, count=count,

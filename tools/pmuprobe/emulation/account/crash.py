@@ -7,7 +7,7 @@ from .suspicions import Seen, Suspicions
 EXCEPTIONS = dict(enumerate("DE DB NMI BP OF BR UD NM DF 9 TS NP SS GP PF 15 MF AC MC XM VE CP"
                             .split()))
 WITH_SELECTOR = ("TS", "NP", "SS", "GP")
-# In instructions. After so many, a handler is taken to have left by another way than IRET.
+# After this many instructions, a handler is taken to have left by another way than IRET.
 LONGEST_HANDLER = 100_000
 
 
@@ -50,12 +50,13 @@ class CrashWatch:
         self._latest: Record | None = None  # the latest entry, unless an IRET has followed
         # The exception that has not been returned from, or the first of several.
         self._first: Record | None = None
-        self._cause: Record | None = None  # the access that raised it
+        self._cause: Record | None = None  # This access raised `_first`.
 
     def follow(self, record: Record) -> None:
         if record.kind == Kind.MSR and record.has(Flag.FAILED):
             self._refused = record
-            # A kernel may probe for a register. But it has missed a refusal if it never counts.
+            # A kernel may probe for a register. But if it never counts, it has missed a refused
+            # write.
             telling = record.has(Flag.WRITE) and _why_refused(record) in (
                 "other-vendors-register", "reserved-bit")
             self._suspect_access(record, Seen.COUNTING if telling else Seen.ALWAYS)

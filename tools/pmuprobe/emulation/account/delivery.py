@@ -11,13 +11,13 @@ NMI = 2
 class Step(Enum):
     """What a record means for a PMI."""
 
-    WAITING = auto()  # the APIC took it
-    MERGED = auto()  # with one that was still waiting
+    WAITING = auto()  # The APIC took the PMI.
+    MERGED = auto()  # An earlier PMI was still waiting.
     MASKED = auto()
     MASKED_IN_HANDLER = auto()
     APIC_DISABLED = auto()
     ILLEGAL = auto()  # LVTPC has a mode or vector that interrupts nobody
-    DROPPED = auto()  # by an injected fault
+    DROPPED = auto()  # An injected fault dropped the PMI.
     NO_GATE = auto()
     DELIVERED = auto()
     RETURNED = auto()
@@ -38,9 +38,9 @@ def vector_of(entry: int) -> int | None:
 class Delivery:
     def __init__(self) -> None:
         self.waiting: dict[int, Record] = {}  # signals, by vector
-        self.signal: Record | None = None  # of the latest PMI that was delivered
-        self.entry: Record | None = None  # of that PMI
-        self._depth = 0  # of handlers, from the PMI's on
+        self.signal: Record | None = None  # This signal raised the latest delivered PMI.
+        self.entry: Record | None = None  # This entry began that PMI's handler.
+        self._depth = 0  # This many handlers are open, counting from the PMI's.
 
     @property
     def in_handler(self) -> bool:

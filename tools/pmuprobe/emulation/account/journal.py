@@ -18,7 +18,7 @@ class Kind:
 
 
 class Flag:
-    """Plain numbers, since an IntFlag would take most of the reader's time."""
+    """The flags are plain numbers, since an IntFlag would take most of the reader's time."""
 
     (AMD, USER, INTERRUPTS_ON, NMI_BLOCKED, APIC_ON, X2APIC, HAS_STATUS, MODELLED, WRITE, RDPMC,
      FAILED, GLOBALLY_ENABLED, FROZEN, RAISES, PRECISE, MASKS) = (1 << bit for bit in range(16))
@@ -30,7 +30,7 @@ class Interruption:
 
 class Record(NamedTuple):
     kind: int
-    number: int  # of the counter, the vector or the LVT entry's register
+    number: int  # This is the counter, the vector or the LVT entry's register.
     vector_in_service: int
     tpr: int
     cpu: int
@@ -57,7 +57,7 @@ def counter_name(number: int) -> str:
 
 
 def _read(descriptor: int, readers: Sequence[Reader], errors: list[Exception]) -> None:
-    """Reads on after an error, or the guest would wait for ever."""
+    """Goes on reading after an error, or the guest would wait for ever."""
     data = b""
     while chunk := os.read(descriptor, RECORDS_IN_A_READ * FORMAT.size):
         data += chunk
@@ -74,7 +74,8 @@ def _read(descriptor: int, readers: Sequence[Reader], errors: list[Exception]) -
 
 @contextmanager
 def tapped(readers: Sequence[Reader], stop: int | None = None) -> Iterator[Tap]:
-    """QEMU must have ended before this is left. By then the readers have had every record."""
+    """Feeds the journal to `readers`. QEMU must have ended before the block is left, and by then
+    the readers have had every record."""
     errors: list[Exception] = []
     source, sink = os.pipe()
     thread = Thread(target=_read, args=(source, readers, errors), daemon=True)

@@ -14,7 +14,7 @@ class Screen:
         self._cells += struct.pack("<4Q", *record.values)
 
     def lines(self) -> list[str]:
-        """Less the blank ones at the top and the bottom."""
+        """Returns the rows, without the blank ones at the top and the bottom."""
         text = printable(self._cells[::2].replace(b"\0", b" ").replace(b"\n", b"?").decode("cp437"))
         rows = (text[at:at + COLUMNS].rstrip() for at in range(0, len(text), COLUMNS))
         return "\n".join(rows).strip("\n").splitlines()

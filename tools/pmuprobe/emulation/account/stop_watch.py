@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from .journal import Flag, Record
 
-# In instructions. A kernel that ends sooner than this after its last PMI has not run on.
+# A kernel that ends within this many instructions of its last PMI has not run on.
 SHORTEST_SEQUEL = 1000
-# With no other sign, it takes a silence of so many times the last gap between PMIs.
+# With no other sign, PMIs have stopped after a silence of this many times the last gap.
 SILENT_GAPS = 10
 
 
@@ -20,19 +20,20 @@ class Why(Enum):
 
 class Stop(NamedTuple):
     why: Why
-    record: Record  # Its RIP is the code concerned.
-    sequel: int  # So many instructions ran afterwards.
+    record: Record  # The record's RIP is the code concerned.
+    sequel: int  # This many instructions ran afterwards.
 
 
 class StopWatch:
     def __init__(self) -> None:
         self._pmi: Record | None = None
-        self._causes: dict[Why, Record] = {}  # These still hold.
+        self._causes: dict[Why, Record] = {}  # These causes still hold.
         self._armed_at = self._gap = 0
         self._period = self._served_period = 0
 
     def change(self, record: Record, samples: bool, period: int) -> None:
-        """`samples` is whether it now counts and may interrupt. `period` is as it was loaded."""
+        """`samples` says whether the counter now counts and may interrupt. `period` is the one that
+        was last loaded."""
         if not samples:
             self._causes.setdefault(Why.TURNED_OFF, record)
         elif self._causes.pop(Why.TURNED_OFF, None):
@@ -57,7 +58,8 @@ class StopWatch:
         self._causes[Why.NOT_RELOADED] = entry._replace(rip=entry.values[2])
 
     def finish(self, last: Record) -> Stop | None:
-        """None if it never sampled, or if the run ended before another PMI was due."""
+        """Returns None if the counter never sampled, or the run ended before another PMI was
+        due."""
         if not self._pmi:
             return None
         stops = sorted((Stop(why, record, last.instructions - record.instructions)

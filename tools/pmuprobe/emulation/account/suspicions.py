@@ -23,17 +23,17 @@ class Seen(Enum):
     EOI = auto()
     IRET = auto()
     THAW = auto()
-    POLLING = auto()  # it saw to an overflow in time, with no handler
+    POLLING = auto()  # The kernel served an overflow in time, with no handler.
     STATUS_READ = auto()
 
 
 class Code(int):
-    """A fact that is an address in the kernel, which is told with its symbol."""
+    """An address in the kernel, among a suspicion's facts. It is shown with its symbol."""
 
 
 @dataclass(frozen=True)
 class Suspicion:
-    name: str  # in knowledge/mistakes.toml
+    name: str  # This is a key of knowledge/mistakes.toml.
     excuse: Hashable
     code: int  # the address of the code concerned
     facts: dict[str, object]

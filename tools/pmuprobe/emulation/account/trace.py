@@ -44,7 +44,7 @@ def _accepted(signal: Record) -> str:
 
 
 class Trace:
-    """An older file stays until the machine has ended."""
+    """Writes the trace. An older file of that name stays until the machine has ended."""
 
     def __init__(self, path: str, symbols: Symbols, stack: ExitStack) -> None:
         self._place = lru_cache(REMEMBERED_PLACES)(symbols.place)

@@ -15,7 +15,7 @@ ABSENT_MEMORY = {0xFED0_0000: (0x400, "HPET"), 0xFED4_0000: (0x5000, "TPM"),
 
 
 def words(record: Record, symbols: Symbols) -> str | None:
-    """None for a record of anything else."""
+    """Returns the message for a WAIT record, and None for any other."""
     if record.kind != Kind.WAIT:
         return None
     address, is_memory = record.values[:2]

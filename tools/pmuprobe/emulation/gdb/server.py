@@ -55,7 +55,7 @@ class Server:
     def __init__(self, listener: socket.socket, target: Target, far_end: socket.socket) -> None:
         self.target = target
         self.address = "{}:{}".format(*listener.getsockname())
-        self.descriptor = far_end.fileno()  # This one is the emulator's.
+        self.descriptor = far_end.fileno()  # This end is the emulator's.
 
     def let_go(self) -> None:
         """Ends a machine that is stopped for GDB, and tells GDB of the end."""

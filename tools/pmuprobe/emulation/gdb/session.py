@@ -11,7 +11,7 @@ PACKET_SIZE = 0x4000
 INTERRUPT = b"\x03"
 PACKET = re.compile(rb"\$([^#$]*)#([0-9a-fA-F]{2})")
 OK, ERROR, UNKNOWN = "OK", "E01", ""
-# By GDB's numbers: SIGTRAP, SIGINT and SIGSEGV.
+# These are GDB's numbers for SIGTRAP, SIGINT and SIGSEGV.
 SIGNALS = {Reason.STEPPED: 5, Reason.BREAKPOINT: 5, Reason.ASKED: 2, Reason.CRASHED: 11}
 # The names and sizes of the registers, in GDB's order.
 NARROW = [(name, 4) for name in (*WRITABLE[:8], "rip", "rflags", *SELECTORS)]
@@ -73,7 +73,7 @@ class Session:
         self._connection.sendall(f"${text}#{sum(text.encode()) % 256:02x}".encode())
 
     def _note(self, text: str) -> None:
-        """GDB prints it, once. It takes these only while the guest runs."""
+        """Has GDB print the text, once. GDB accepts such output only while the guest runs."""
         if text not in self._notes:
             self._send("O" + text.encode().hex())
         self._notes.add(text)
@@ -96,7 +96,7 @@ class Session:
                 return packet[1].decode(errors="replace")
 
     def serve(self) -> None:
-        """It ends by raising Left or Ended."""
+        """Answers packets until it raises Left or Ended."""
         while True:
             packet = self._next_packet()
             answers = (answer(*found.groups()) for pattern, answer in self._answers.items()

@@ -27,13 +27,13 @@ class Stop(NamedTuple):
 
 
 class Ended(Exception):
-    """The machine has."""
+    """The emulated machine has ended."""
 
 
 class Target:
     def __init__(self, link: socket.socket, ask_to_stop: int, cpus: int) -> None:
         self.link, self._ask_to_stop, self.cpus = link, ask_to_stop, cpus
-        self.stop: Stop | None = None  # It is None while the guest runs.
+        self.stop: Stop | None = None  # This is None while the guest runs.
         self.exit_status = EXIT_NO_VERDICT
 
     def _receive(self, size: int) -> bytes:
@@ -73,7 +73,7 @@ class Target:
         self._command(SET_REGISTER, cpu, WRITABLE.index(name), value)
 
     def read(self, cpu: int, address: int, size: int) -> bytes:
-        """As much as is RAM, from the start."""
+        """Returns the bytes from `address` on, and stops short at the first that is not RAM."""
         data = b""
         while len(data) < size:
             at = address + len(data)

@@ -1,4 +1,4 @@
-"""Compressed files and packages, read by libarchive, which only those who need it import."""
+"""Reads compressed files and packages. libarchive is imported late, by the code that needs it."""
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any

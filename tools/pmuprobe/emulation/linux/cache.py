@@ -15,7 +15,7 @@ from ...errors import UserError
 from ...outputs import writing
 from ...text import MIB
 
-# Each of the cache's folders gives up what was used least lately, to stay within this.
+# Each of the cache's folders drops what was least recently used, to stay within this size.
 SIZE_LIMIT = 1024 * MIB
 DOWNLOADED, UNPACKED, MACHINES = "downloaded", "unpacked", "machines"
 CONTENTS = "contents.json"
@@ -53,7 +53,7 @@ def mark_as_used(path: Path) -> None:
 
 
 def trim(place: Path) -> None:
-    """Only while it is locked. The latest stays, whatever its size."""
+    """Call this with the folder locked. The newest entry stays, whatever its size."""
     entries = sorted(place.iterdir(), key=lambda path: path.lstat().st_mtime_ns)
     size = sum(map(_size, entries))
     for oldest in entries[:-1]:
@@ -64,7 +64,7 @@ def trim(place: Path) -> None:
 
 @contextmanager
 def locked(name: str) -> Iterator[Path]:
-    """One of the cache's folders."""
+    """Yields one of the cache's folders, which stays locked until the block is left."""
     place = folder() / name
     try:
         place.mkdir(parents=True, exist_ok=True)
@@ -94,7 +94,8 @@ def _is_sound(path: Path, stamp: str) -> bool:
 
 
 def entry(name: str, stamp: str, fill: Callable[[Path], object], within: str = DOWNLOADED) -> Path:
-    """A folder that `fill` has filled, now or for the same stamp. Another stamp replaces it."""
+    """Returns a folder that `fill` has filled, now or earlier for the same stamp. Another stamp
+    replaces the folder."""
     with locked(within) as place:
         path = place / name
         if _is_sound(path, stamp):
@@ -119,6 +120,6 @@ def version_of(path: Path) -> str:
 
 
 def made_from(source: Path, fill: Callable[[Path], None]) -> Path:
-    """One entry for each path, so that a tree that is built again and again does not fill it."""
+    """Keeps one entry for each source path, so that rebuilding a tree does not fill the cache."""
     name = hashlib.sha256(bytes(source.resolve())).hexdigest()[:16]
     return entry(name, version_of(source), fill, UNPACKED)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...errors import UserError
 
-# Debian's and Ubuntu's for virtual machines. They have KVM, and few drivers to probe.
+# These are Debian's and Ubuntu's kernels for virtual machines: they have KVM, and few drivers.
 METAPACKAGES = ("linux-image-cloud-amd64", "linux-image-virtual")
 _KERNEL_PACKAGE = re.compile(r"^linux-(?:image|modules|binary)-[0-9]\S*$", re.M)
 _DEPENDS_ONLY = [f"--no-{kind}" for kind in ("recommends", "suggests", "conflicts", "breaks",

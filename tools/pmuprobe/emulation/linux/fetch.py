@@ -1,7 +1,7 @@
-"""Brings back what the command wrote, and loses nothing that is here.
+"""Brings back what the command wrote, and loses nothing on the host.
 
-Nothing is ever deleted, no link is followed, and what has changed here is never replaced.
-"""
+Nothing is ever deleted, no link is followed, and a file that has changed on the host is never
+replaced."""
 import hashlib
 import os
 import stat
@@ -65,7 +65,7 @@ def _digest(path: Path) -> bytes | None:
 
 
 class Fetch:
-    """Make it before the machine starts, as it notes what is here then."""
+    """Create this before the machine starts, because it notes the state of the host's files."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._start_ns = time.time_ns()
@@ -100,7 +100,8 @@ class Fetch:
         return self._version(path, bool(before and before.digest)) == before
 
     def _time_here(self, file: Written) -> int:
-        """What was written there dates from the run's start, so an edit made since is newer."""
+        """Moves a guest's time to the run's start on the host, so that an edit made since is
+        newer."""
         elapsed = file.modified_ns - DATE * NANOSECONDS
         return file.modified_ns if elapsed < 0 else min(self._start_ns + elapsed, time.time_ns())
 
@@ -112,7 +113,7 @@ class Fetch:
         return free
 
     def _save_folder(self, path: Path, folder: Written) -> tuple[Path, bool]:
-        """Returns where it is, and whether that is new."""
+        """Returns the folder's path on the host, and whether it had to be created."""
         if path.is_dir() and not path.is_symlink():
             return path, False
         if os.path.lexists(path):
@@ -121,14 +122,14 @@ class Fetch:
         return path, True
 
     def _note_own_change(self, path: Path, older: _Version) -> None:
-        """A change under one name of a file moves the time of its other names."""
+        """Replacing one name of a hard-linked file changes the ctime of its other names."""
         for other in self._names_of.get(older.inode, ()):
             version = self._before[other]
             if other != path and version == older and (now := self._version(other, False)):
                 self._before[other] = replace(version, changed_ns=now.changed_ns)
 
     def _save_file(self, path: Path, file: Written) -> bool:
-        """False if the command has only opened it."""
+        """Returns False if the command only opened the file."""
         before, is_link = self._before.get(path), stat.S_ISLNK(file.mode)
         mode, modified = file.mode & PERMISSIONS, self._time_here(file)
         same = path.is_symlink() == is_link and _content(path) == bytes(file.content)
@@ -145,7 +146,7 @@ class Fetch:
                 draft.write_bytes(file.content)
                 draft.chmod(mode)
             os.utime(draft, ns=(modified, modified), follow_symlinks=False)
-            # Only now, so that an edit has no time to come between the look and the rename.
+            # The check comes this late so that an edit has no time to come before the rename.
             if not os.path.lexists(path):
                 draft.replace(path)
             elif not before or not self._is_as_before(path):
@@ -171,7 +172,8 @@ class Fetch:
         return root.parent
 
     def _save_all(self, written: dict[Path, Written]) -> Iterator[Path]:
-        """Yields what the command has changed. One that cannot be saved does not stop the rest."""
+        """Yields each path that the command changed. A failure to save one does not stop the
+        rest."""
         folders: dict[Path, tuple[Path, bool]] = {}
         for path, entry in sorted(written.items()):
             if path not in self.roots and (path.parent not in folders or path.name == ".."):
@@ -185,7 +187,7 @@ class Fetch:
             except (OSError, UserError) as error:
                 self._cannot_save(path, error)
                 yield path
-        # These come last, since a directory may be read-only.
+        # Modes are set last, since a directory may be read-only.
         for path, (place, is_new) in reversed(folders.items()):
             try:
                 yield from [path] * self._set_folder_mode(place, written[path], is_new)

@@ -39,7 +39,7 @@ class Operation(IntEnum):
     BATCH_FORGET = 42
 
 
-# From a node and the request's own fields to the reply's. It may raise OSError.
+# A handler turns a node and the request's own fields into the reply's. It may raise OSError.
 Handler = Callable[[int, bytes], bytes]
 
 
@@ -49,7 +49,7 @@ def failure(number: int) -> OSError:
 
 def attributes(inode: int, mode: int, size: int = 0, links: int = 1,
                owner: tuple[int, int] = (0, 0), modified_ns: int = 0, device: int = 0) -> bytes:
-    """All three times are the same, since reading a file here would change one of them."""
+    """All three times are the same, since reading a file would change its atime on the host."""
     seconds, rest = divmod(modified_ns, NANOSECONDS)
     return struct.pack("<3Q3q10I", inode, size, -(-size // 512), *[seconds] * 3, *[rest] * 3, mode,
                        links, *owner, device % (1 << 32), BLOCK, 0)
@@ -83,7 +83,8 @@ _COMMON: dict[int, Handler] = {
 
 
 def reply(request: bytes, handlers: Mapping[int, Handler]) -> bytes:
-    """Empty for a request that has none. Linux stops asking for what has no handler."""
+    """Returns no bytes for a request that takes no reply. An operation with no handler gets ENOSYS,
+    after which Linux stops asking for it."""
     operation, unique, node = REQUEST.unpack_from(request)
     if operation in (Operation.FORGET, Operation.BATCH_FORGET, Operation.INTERRUPT):
         return b""

@@ -17,7 +17,8 @@ Identity = tuple[int, int]
 
 
 def is_the_guests_own(path: bytes) -> bool:
-    """For a path that crosses no link. The three directories themselves are there, to mount on."""
+    """Whether a resolved path lies below /proc, /sys or /dev. The three directories themselves come
+    from the host, as mount points."""
     return (path.startswith((b"/proc/", b"/sys/", b"/dev/"))
             and not (path + b"/").startswith(b"/dev/shm/"))
 
@@ -45,7 +46,7 @@ class HostFiles:
         self._inodes: dict[Identity, int] = {}
         self._open: dict[int, int] = {}
         self._read_files: set[Identity] = set()
-        self.changed_under_it: list[str] = []  # The guest could not read these to their end.
+        self.changed_under_it: list[str] = []  # These changed while the guest was reading them.
         self.handlers: dict[int, fuse.Handler] = {
             Operation.LOOKUP: self._look_up, Operation.READ: self._read,
             Operation.READDIR: self._list,
@@ -93,7 +94,7 @@ class HostFiles:
         return fuse.entry_reply(self._numbers[path], self._attributes(self._numbers[path]))
 
     def _descriptor(self, node: int) -> int:
-        """The latest stay open, so that a program which is built anew here can run on there."""
+        """Recently used files stay open, so a program rebuilt on the host runs on in the guest."""
         descriptor = self._open.pop(node, None)
         if descriptor is None:
             descriptor = os.open(self._nodes[node].path,

@@ -40,7 +40,7 @@ def libraries(files: Sequence[Path]) -> list[Path]:
 
 
 def _way_to(path: Path) -> Iterator[Path]:
-    """Each directory and link that leads to a path which exists, and then where it ends."""
+    """Yields each directory and link on the way to an existing path, and then the path's target."""
     for step in (*reversed(path.parents[:-1]), path):
         place = step.parent.resolve() / step.name
         if step.name not in ("", ".."):
@@ -50,7 +50,8 @@ def _way_to(path: Path) -> Iterator[Path]:
 
 
 def _packed(files: Sequence[Path]) -> Iterator[Entry]:
-    """A directory is left empty."""
+    """Yields the entries for the files and their libraries. A directory comes without its
+    content."""
     wanted = [*(path.absolute() for path in files), *libraries(files)]
     for path in dict.fromkeys(step for path in wanted for step in _way_to(path)):
         mode = path.lstat().st_mode

@@ -13,7 +13,8 @@ from .initramfs import OWN_FOLDER, libraries
 from .kernel import Kernel
 
 INHERITED = ("PATH", "LD_LIBRARY_PATH")
-# 2037-01-01. It is fixed so that a run repeats, and later than the user's files for `make`'s sake.
+# The guest's date is 2037-01-01: fixed so that a run repeats, and later than the user's files for
+# `make`'s sake.
 DATE = 2_114_380_800
 PART = 128 << 10
 MOST_PRELOADED = RAM_SIZE * 3 // 4
@@ -32,7 +33,7 @@ class Job:
     # its kernel needs no FUSE.
     packed: tuple[Path, ...] | None = None
     preloaded: tuple[Path, ...] = ()
-    own_files: tuple[Path, ...] = ()  # for OWN_FOLDER: a name that every run has alike
+    own_files: tuple[Path, ...] = ()  # These go to OWN_FOLDER, whose name is the same in every run.
     fetch: tuple[Path, ...] = ()
     is_users: bool = False  # as in tools/emulator/init/command.h
     com1_is_nested: bool = False  # as in emulator.linux_boot.Linux

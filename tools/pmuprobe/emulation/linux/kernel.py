@@ -22,7 +22,7 @@ SETUP_SECTORS, MAGIC, VERSION_STRING, LOAD_FLAGS_64, PAYLOAD = 0x1F1, 0x202, 0x2
 HEADER_MAGIC, FIRST_64_BIT_PROTOCOL = b"HdrS", 0x20C
 SETUP_LIMIT = 64 * SECTOR
 
-# Of a package's thousands of modules, the folders in which those of modules.py and their needs lie.
+# Of a package's thousands of modules, only these folders hold what modules.py loads.
 _USED_FILE = re.compile(r"/vmlinuz[^/]*$|/kernel/(arch/x86|virt|drivers/crypto/ccp|"
                         r"drivers/char/hw_random|crypto|lib|fs/fuse|fs/overlayfs)/.*\.ko(\.\w+)?$")
 _PART = re.compile(r"linux-(?:image|binary|modules)(?:-unsigned)?-([0-9][^_]*?)"
@@ -116,7 +116,7 @@ def _other_parts(package: Path) -> list[Path]:
 
 
 def _from_package(package: Path) -> Kernel:
-    """Debian from Linux 6.19, and Ubuntu, have the vmlinuz and the modules in two packages."""
+    """Debian from Linux 6.19 on, and Ubuntu, have the vmlinuz and the modules in two packages."""
     def first(pattern: str) -> list[Path]:
         folders = map(_unpacked, [package, *_other_parts(package)])
         return next(filter(None, (sorted(folder.glob(pattern)) for folder in folders)), [])
@@ -143,7 +143,7 @@ def _from_tree(tree: Path) -> Kernel:
 
 
 def _installed_modules(vmlinuz: Path, release: str) -> list[Path]:
-    """Beside the vmlinuz as in an unpacked package, or this machine's for the same release."""
+    """Looks beside the vmlinuz, as in an unpacked package, and then among this machine's."""
     places = [root / lib / release for root in (vmlinuz.parent.parent, Path("/"))
               for lib in ("lib/modules", "usr/lib/modules")]
     if vmlinuz.parent.name == release:
@@ -152,7 +152,7 @@ def _installed_modules(vmlinuz: Path, release: str) -> list[Path]:
 
 
 def _with_rebuilt_modules(folder: Path) -> Kernel:
-    """The kernel that they were built for, with them in the place of its own."""
+    """Returns the kernel that the folder's modules were built for, with them replacing its own."""
     if not (modules := rebuilt.modules_in(folder)):
         raise UserError(f"--kernel {folder} has no {IN_TREE}: build the kernel first. Nor is it a "
                         "folder of rebuilt modules, as it has no .ko file")
@@ -172,7 +172,7 @@ def _with_rebuilt_modules(folder: Path) -> Kernel:
 
 
 def find(name: str | None) -> Kernel:
-    """None stands for the distribution's."""
+    """With no name, returns the distribution's kernel."""
     if name is None:
         folder = cache.entry("default", "", _download)
         return _kernel(folder / "vmlinuz", sorted(folder.glob("*.ko*")))

@@ -2,8 +2,8 @@
 import re
 
 _PREFIX = re.compile(r"^(\[[ 0-9.]+\]\s?)?(\[ *[TC][0-9]+\] )?")
-# Each begins its line. Notices such as "RETBleed: WARNING: ..." have these words further on.
-# A bare panic is not among them, since a machine with too little memory ends in one too.
+# A report begins its line. Notices such as "RETBleed: WARNING: ..." have these words further on. A
+# bare panic is not a report, since a machine with too little memory ends in one too.
 _REPORT = re.compile(
     r"WARNING: |(watchdog: )?BUG: |kernel BUG at |Oops: |UBSAN: |general protection fault"
     r"|invalid opcode: |divide error: |INFO: task .* blocked for "
@@ -13,7 +13,7 @@ _IN_KVM = re.compile(r"/kvm/|\[kvm(_intel|_amd)?\]")
 
 
 def _reports(messages: str) -> list[tuple[str, str]]:
-    """The first line of each, and the line that says where the CPU was."""
+    """Returns the first line of each report, with the line that says where the CPU was."""
     reports: list[tuple[str, str]] = []
     for line in (_PREFIX.sub("", line).strip() for line in messages.splitlines()):
         if _REPORT.match(line):
@@ -24,7 +24,7 @@ def _reports(messages: str) -> list[tuple[str, str]]:
 
 
 def while_booting(messages: str) -> str | None:
-    """Only one from KVM's own code counts: the rest of Linux may be warning of the emulated PC."""
+    """Only a report from KVM's own code counts: the rest of Linux may warn of the emulated PC."""
     return next((first for first, place in _reports(messages) if _IN_KVM.search(first + place)),
                 None)
 

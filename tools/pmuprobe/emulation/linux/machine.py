@@ -37,7 +37,7 @@ BOOT_OPTIONS = (
     "nopv",
     # HLT is the model's way into Zen's deep sleep.
     "idle=halt",
-    # Debian's 3 makes some libraries give up, even for root.
+    # Debian's default of 3 makes some libraries give up, even for root.
     "sysctl.kernel.perf_event_paranoid=-1",
     # These only save time.
     "mitigations=off", "init_on_alloc=0", "cryptomgr.notests",
@@ -50,11 +50,10 @@ _TIME = re.compile(r"^\[[ 0-9.]+\] ")
 
 
 class Machine:
-    """Its files are in `workdir`, and `stack` closes its descriptors.
+    """The machine's files are in `workdir`, and `stack` closes its descriptors.
 
-    `streams` has the command's standard streams, as descriptors. Without one, its input is empty,
-    and an output is kept in `kept_output`.
-    """
+    `streams` has the command's standard streams, as descriptors. A missing input is empty, and a
+    missing output is kept in `kept_output`."""
 
     def __init__(self, job: Job, workdir: Path, stack: ExitStack, streams: dict[int, int]) -> None:
         self._job, self._workdir, self.kernel = job, workdir, job.kernel
@@ -73,12 +72,13 @@ class Machine:
         others = set(workdir.iterdir())
         with writing(workdir):
             self.command = self._prepare(inherited)
-        # A trace has the boot too.
+        # A trace must cover the boot, so a traced machine is neither saved nor restored.
         if not job.trace:
             self.saved.choose(self._what_boots(sorted(set(workdir.iterdir()) - others)))
 
     def _what_boots(self, prepared: list[Path]) -> Iterator[bytes]:
-        """QEMU, its command line and every file that it is given, but no name of this run's."""
+        """Yields all that decides a boot: QEMU, its command line and every file that it is given.
+        Names and descriptors that differ from run to run are left out."""
         program = self.command[0]
         for word in self.command:
             for own in (qemu.escaped(self._workdir), str(self._workdir)):
@@ -117,7 +117,8 @@ class Machine:
                 f"{', '.join(module.name for module in self.modules)}")
 
     def rebuilt_modules(self) -> list[str]:
-        """Those that are loaded from a folder of modules, or were built outside Linux's tree."""
+        """Names the loaded modules that came from a folder of modules, or were built out of
+        tree."""
         given = set(map(module_name, self.kernel.rebuilt_files))
         return [module.name for module in self.modules
                 if module.name in given or b"intree=Y\0" not in module.content]
@@ -132,7 +133,7 @@ class Machine:
         return clean(self._raw_console())
 
     def save_messages(self, name: str | None) -> list[str]:
-        """For --kernel-log. Returns the problem, which must not cost the run its other results."""
+        """Writes --kernel-log. A problem is returned, so that the run keeps its other results."""
         if name is None:
             return []
         try:
@@ -182,7 +183,7 @@ class Machine:
         return reported.failure
 
     def progress(self) -> str:
-        """How far it had come."""
+        """Says how far the machine had come."""
         busy = self.results().busy_programs or [os.path.basename(self._job.command[0])]
         stage = (f"{abridged(busy)} {'were' if busy[1:] else 'was'} running"
                  if self.results().started else "Linux was still booting")

@@ -1,4 +1,4 @@
-"""KVM's mediated vPMU, which Linux leaves off in silence wherever it cannot have it."""
+"""Checks for KVM's mediated vPMU, which Linux silently leaves off where it cannot work."""
 import re
 from collections.abc import Sequence
 
@@ -33,7 +33,7 @@ def in_vain(reason: str) -> UserError:
 
 def _obstacle(types: Sequence[Cpuid], kernel: Kernel, loaded: Sequence[modules.Module],
               command_line: str) -> str | None:
-    """The conditions of kvm_init_pmu_capability() in Linux."""
+    """Returns the first condition of Linux's kvm_init_pmu_capability() that fails, if any."""
     cpuid = types[0]
     amd = cpuid.vendor in AMD_VENDORS
     module = "kvm_amd" if amd else "kvm_intel"
@@ -49,7 +49,7 @@ def _obstacle(types: Sequence[Cpuid], kernel: Kernel, loaded: Sequence[modules.M
     if not amd and version < LEAST_INTEL_VERSION:
         return (f"it needs version {LEAST_INTEL_VERSION} of Intel's PMU, and this CPU has "
                 f"{version}; --cpu icelake will do")
-    # A KVM that is no module may be built in.
+    # If there is no such module, KVM may be built in.
     code = next((found.content for found in loaded if found.name == module), None)
     if PARAMETER.encode() not in (code or kernel.image.read_bytes()):
         return f"Linux {kernel.release} has no KVM with a mediated vPMU; give --kernel a newer one"

@@ -9,7 +9,7 @@ from . import archives
 from .kernel import Kernel
 from .rebuilt import module_name
 
-# The PMUs that can be modules, rdmsr's driver, and KVM for each vendor.
+# These are rdmsr's driver, the PMUs that can be modules, and KVM. The key is True for AMD.
 WANTED = {True: ("msr", "rapl", "amd_uncore", "kvm_amd"), False: ("msr", "rapl", "kvm_intel")}
 FOR_HOST_FILES = ("fuse", "overlay")
 # The emulator does not nest deeper.
@@ -30,7 +30,7 @@ def _canonical(name: str) -> str:
 
 
 def settings(command_line: str) -> Iterator[tuple[str, str, str | None]]:
-    """The module, which may be empty, the parameter and the value of each word, if it has one."""
+    """Yields each word's module, which may be empty, its parameter, and its value or None."""
     try:
         words = shlex.split(command_line)
     except ValueError as error:
@@ -50,7 +50,7 @@ def _parameters(name: str, command_line: str) -> str:
 
 def in_order(kernel: Kernel, amd: bool, command_line: str,
              more: tuple[str, ...] = ()) -> list[Module]:
-    """One that the kernel has no file for is left out, as it may be built in."""
+    """A module that the kernel has no file for is left out, as it may be built in."""
     files = {module_name(path): path for path in kernel.module_files}
     modules: list[Module] = []
 

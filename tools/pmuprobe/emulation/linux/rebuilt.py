@@ -36,8 +36,8 @@ def release_of(modules: tuple[Path, ...]) -> str:
 
 
 def kernels_to_try(folder: Path, release: str) -> list[Path]:
-    """Those in the folder, and then this machine's. Links are followed, since the other parts of a
-    package lie beside the package itself."""
+    """Returns the kernels in the folder, and then this machine's. Links are followed, since the
+    other parts of a package lie beside the package itself."""
     beside = [path.resolve() for pattern in ("vmlinuz*", "*.deb")
               for path in sorted(folder.glob(pattern))]
     installed = [Path(f"/boot/vmlinuz-{release}"), Path(f"/lib/modules/{release}/vmlinuz")]

@@ -33,13 +33,13 @@ class Results:
     failure: str | None = None
     lacking_option: str | None = None
     refused_modules: list[str] = field(default_factory=list)
-    processes: list[Process] = field(default_factory=list)  # when the time was up
-    # These two are about what was to be fetched.
+    processes: list[Process] = field(default_factory=list)  # These were alive when the time was up.
+    # These two cover the paths that --fetch named.
     written: dict[Path, Written] = field(default_factory=dict)
     untouched: set[Path] = field(default_factory=set)
 
     def _add_process(self, line: str) -> None:
-        """From /proc/PID/stat."""
+        """`line` is the content of /proc/PID/stat."""
         number, _, rest = line.partition(" (")
         name, _, rest = rest.rpartition(") ")
         state, parent, _, _, _, _, flags = rest.split()[:7]
@@ -76,7 +76,8 @@ class Results:
 
     @property
     def busy_programs(self) -> list[str]:
-        """Those that ran when the time was up, or else those that waited for no child."""
+        """Names the programs that were running when the time was up, or else those with no
+        child."""
         parents = {process.parent for process in self.processes}
         busy = ([process for process in self.processes if process.runs]
                 or [process for process in self.processes if process.number not in parents])

@@ -20,7 +20,7 @@ SAVED_MARK = b"\0"
 
 
 class SavedMachine:
-    """The emulator restores from `descriptor`, or saves to it if it is empty."""
+    """The emulator restores the machine from `descriptor`, or saves to it if the file is empty."""
 
     def __init__(self, console: Path, stack: ExitStack) -> None:
         self._console, self._stack = console, stack
@@ -30,7 +30,8 @@ class SavedMachine:
         self.path: Path | None = None
 
     def choose(self, all_that_matters: Iterable[bytes]) -> None:
-        """If that machine is not in the cache, it is there once the stack is closed."""
+        """Picks the saved machine for these inputs. If there is none, it is added to the cache when
+        the stack is closed."""
         digests = b"".join(hashlib.sha256(part).digest() for part in all_that_matters)
         name = hashlib.sha256(digests).hexdigest()[:32]
         path = self.path = cache.folder() / cache.MACHINES / name

@@ -30,7 +30,7 @@ class Question(IntEnum):
 
 
 class Service:
-    """It runs until `stack` is closed. QEMU inherits `descriptor`."""
+    """The service runs until `stack` is closed. QEMU inherits `descriptor`."""
 
     def __init__(self, job: Iterator[bytes], streams: dict[int, int], stack: ExitStack) -> None:
         self.results, self.files, self.time_is_up = Results(), HostFiles(), False

@@ -29,7 +29,7 @@ def _peek_into_pipe(descriptor: int) -> bytes:
 
 
 class Input:
-    """It loses only what the command has read (tools/emulator/init/input.h)."""
+    """Consumes only the input that the command has read (tools/emulator/init/input.h)."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor, self._mode = descriptor, os.fstat(descriptor).st_mode
@@ -45,7 +45,7 @@ class Input:
         return os.pread(self._descriptor, PART, os.lseek(self._descriptor, 0, os.SEEK_CUR))
 
     def after(self, used: int) -> bytes | None:
-        """What follows those bytes: None so far, or nothing at the end."""
+        """Consumes `used` bytes and returns what follows: None if nothing yet, b"" at the end."""
         try:
             if used and not stat.S_ISCHR(self._mode):
                 os.read(self._descriptor, used)
@@ -75,7 +75,7 @@ class Output:
             except BlockingIOError:
                 _is_ready(self._descriptor, select.POLLOUT, None)
             except OSError as error:
-                # A reader that has had enough is no failure: the command gets SIGPIPE, as here.
+                # A closed reader is no failure: the command gets SIGPIPE, as on the host.
                 if not isinstance(error, BrokenPipeError):
                     self.failure = error.strerror
                 raise
