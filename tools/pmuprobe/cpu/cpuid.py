@@ -94,7 +94,7 @@ class Cpuid:
     leaves: Mapping[tuple[int, int], Registers]
 
     def read(self, leaf: int, subleaf: int = 0) -> Registers:
-        """All zero if the leaf is missing, or above the highest of its range."""
+        """Returns zeros if the leaf is missing, or above the highest of its range."""
         highest = self.leaves.get((leaf & RANGE, 0), Registers()).eax
         return self.leaves.get((leaf, subleaf), Registers()) if leaf <= highest else Registers()
 

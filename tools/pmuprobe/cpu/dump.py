@@ -18,7 +18,7 @@ Leaves = dict[tuple[int, int], Registers]
 
 
 def _sections(name: str, text: str) -> list[Leaves]:
-    """One for each CPU. Lines around the dump, such as a shell's prompt, are passed over."""
+    """Returns each CPU's leaves. Lines around the dump, such as a shell's prompt, are skipped."""
     sections: list[Leaves] = [{}]
     for number, line in enumerate(text.split("\n"), 1):
         if _HEADING.fullmatch(line):
@@ -36,7 +36,7 @@ def _sections(name: str, text: str) -> list[Leaves]:
 
 
 def read_dump(name: str) -> tuple[Cpuid, ...]:
-    """The first CPU of each core type."""
+    """Returns the CPUID of the first CPU of each core type."""
     text = read_text(name, SIZE_LIMIT)
     sections = _sections(name, text)
     if not sections and _AIDA64.search(text):
@@ -52,6 +52,6 @@ def read_dump(name: str) -> tuple[Cpuid, ...]:
         cpuid = Cpuid(leaves)
         if not cpuid.has("long_mode"):
             raise UserError(f"{name} is not a 64-bit CPU")
-        # With the native model: Arrow Lake-H has two kinds of E-core.
+        # The key includes the native model ID, since Arrow Lake-H has two kinds of E-core.
         types.setdefault(cpuid.read(CORE_TYPE).eax, cpuid)
     return tuple(types.values())

@@ -56,7 +56,8 @@ def intel_records(cpuid: Cpuid) -> tuple[Pebs | None, Lbr | None]:
     if cpuid.has("arch_lbr") and depth:
         lbr = Lbr(ARCHITECTURAL_LBR, depth)
     elif cpuid.has("hypervisor") and not cpuid.has("ds"):
-        lbr = None  # CPUID has no bit for it, and a hypervisor that hides PEBS likely hides both
+        # CPUID has no bit for the LBR, and a hypervisor that hides PEBS likely hides both.
+        lbr = None
     return pebs if cpuid.has("ds") and cpuid.has("dtes64") else None, lbr
 
 

@@ -16,7 +16,7 @@ ATOMS = {0x1C, 0x26, 0x27, 0x35, 0x36, 0x37, 0x4A, 0x4C, 0x4D, 0x57, 0x5A, 0x5C,
 BEFORE_NEHALEM = {0x0E, 0x0F, 0x16, 0x17, 0x1C, 0x1D, 0x26, 0x27, 0x35, 0x36}
 BEFORE_SANDY_BRIDGE = BEFORE_NEHALEM | {0x1A, 0x1E, 0x1F, 0x25, 0x2C, 0x2E, 0x2F}
 CRESTMONTS = {0xAF, 0xB6}
-CRESTMONT_CORE = 0x2000_0002  # Leaf 0x1A has this on such a core of a hybrid.
+CRESTMONT_CORE = 0x2000_0002  # A hybrid's Crestmont core has this in EAX of leaf 0x1A.
 ICE_LAKE = 0x6A
 LATE_SKYLAKES = {0x8E, 0x9E, 0xA5, 0xA6}
 
@@ -26,7 +26,7 @@ SKYLAKE_CRYSTAL_HZ = 24_000_000
 BUS_HZ = 100_000_000
 MAX_GENERAL, MAX_FIXED = 32, 16
 
-# Those that model/events.c knows, by their bits in leaf 0xA.
+# These are the architectural events that model/events.c knows, by their bits in leaf 0xA.
 OFFERED_EVENTS = 0xFFF
 ALL_EVENTS = 0xFFFF_FFFF
 SELECT_BITS, SELECT_ANY_THREAD = 0xFFDF_FFFF, 1 << 21
@@ -146,7 +146,7 @@ def _intel_counters(cpuid: Cpuid, spec: Spec) -> Spec:
     general, events = _mask(bits(eax, 15, 8)), _mask(bits(eax, 31, 24)) & ~ebx
     fixed = (_mask(bits(edx, 4, 0)) if version >= 2 else 0) | (ecx if version >= 5 else 0)
     select = SELECT_BITS | (SELECT_ANY_THREAD if version >= 3 and not bits(edx, 15, 15) else 0)
-    # Linux's intel_pmu_init() drives these although CPUID omits them.
+    # Linux's intel_pmu_init() drives these counters although CPUID omits them.
     if _hides_counters(cpuid):
         general, fixed = general << 2 | 0b11, fixed << 1 | 1
     elif cpuid.vendor == "GenuineIntel" and 2 <= version <= 4 and not cpuid.has("hypervisor"):

@@ -69,26 +69,26 @@ class Disturber:
         self._greet()
 
     def _greet(self) -> None:
-        """Ahead of the window, as each answer from an emulated Linux is long in coming."""
+        """Greets QEMU before the window opens, as each answer from an emulated Linux is slow."""
         self._send("qmp_capabilities")
         self._send("migrate-set-capabilities",
                    capabilities=[{"capability": "events", "state": True}])
 
     def _greet_successor(self) -> None:
-        """The events so far are those of the migration that brought it."""
+        """Greets the QEMU that took over, and drops the events of the migration that brought it."""
         self._greet()
         self._execute("query-status")
         self._events.clear()
 
     def on_line(self, line: str) -> None:
-        """For each line of the log. Raises Refused, or TimeoutError at the deadline."""
+        """Call this for each line of the log. Raises Refused, or TimeoutError at the deadline."""
         if line.startswith(WINDOW) and not (self._done and self._kind == "reset"):
             if self._done and self._kind == "migrate":
                 self._greet_successor()
             self._done = True
             {"pause": self._pause, "migrate": self._migrate, "reset": self._reset}[self._kind]()
         elif line == HEADER and self._done:
-            # Not earlier, as firmware may answer a reset with one of its own.
+            # This waits for the log's header, as firmware may answer a reset with one of its own.
             self._send("set-action", reboot="shutdown")
 
     def _pause(self) -> None:
@@ -111,7 +111,7 @@ class Disturber:
         self._execute("system_reset")
 
     def _send(self, command: str, **arguments: object) -> None:
-        """The next _execute() sees the answer, or that QEMU is gone."""
+        """Does not wait: the next _execute() sees the answer, or that QEMU is gone."""
         message = {"execute": command, "arguments": arguments, "id": command}
         with suppress(BrokenPipeError):
             os.write(self._to_qemu, json.dumps(message).encode() + b"\n")

@@ -8,7 +8,7 @@ from .request import BootRequest
 from .session import Boot
 
 INTEL = "skylake"
-# pmuprobe's own workarounds and probes select these, and need no count of them.
+# pmuprobe's own workarounds and probes select these events, and need no count of them.
 NEVER_READ = (0xB1, 0xB5, 0xD2, 0x825, 0x1_0000_00C0, 0x1_0000_00C2)
 
 
@@ -17,7 +17,8 @@ def cpu_is_unchosen(request: BootRequest, run: Run) -> bool:
 
 
 def handler_on_intel(request: BootRequest, run: Run) -> Run | None:
-    """The vendors differ in the very step that is most often forgotten."""
+    """Tests the handler's duties on Intel too, since the default CPU is AMD's. The vendors differ
+    in the very step that is most often forgotten."""
     if not cpu_is_unchosen(request, run) or not handler_duties(run):
         return None
     return session.boot(replace(request, platform="emulated", cpu=INTEL, smp=1, log=None,
@@ -26,7 +27,7 @@ def handler_on_intel(request: BootRequest, run: Run) -> Run | None:
 
 
 def unmodelled(request: BootRequest, boot: Boot) -> list[str]:
-    """What a run that failed with no fault injected asked of the emulator in vain."""
+    """Names the unmodelled events and MSRs used by a run that failed with no fault injected."""
     run = boot.run
     if (run.platform != "emulated" or not boot.emulation or request.faults
             or not any(result.not_ok for result in run.results.values())):

@@ -17,12 +17,12 @@ from ..qemu import VERSION_TIMEOUT
 from . import host
 from .disturb import Disturber
 
-# A comment among the ISO's boot options. Only the running Linux knows what belongs there.
+# This comment among the ISO's boot options holds room for labels that only the running Linux knows.
 PLACEHOLDER = "#" + "@" * 63
 # The first lets the guest have any instruction emulated. The second keeps a user's `quiet` from
 # hiding a warning.
 LINUX_OPTIONS = "kvm.force_emulation_prefix=1 ignore_loglevel"
-# What the script below and the disturber's call.
+# The script below and the one in disturb.py call these programs.
 PROGRAMS = ("/bin/sh", "dd", "ln", "mv", "cat")
 FIRMWARE = ("bios-256k.bin", "bios.bin", "bios-microvm.bin", "kvmvapic.bin", "pvh.bin",
             "linuxboot_dma.bin", "multiboot.bin", "multiboot_dma.bin", "vgabios-stdvga.bin")
@@ -70,7 +70,8 @@ def host_labels(cpu: str, kernel: Kernel, qemu_version: str) -> list[str]:
 
 
 def _named_in(argument: str) -> Iterator[Path]:
-    """By QEMU's syntax. A folder comes with its files, and a file yet to be made as its folder."""
+    """Yields the paths that an argument names, by QEMU's syntax. A folder comes with its files, and
+    a file that is yet to be made is stood for by its folder."""
     if os.path.isdir(argument):
         yield from filter(Path.is_file, sorted(Path(argument).iterdir()))
     for value in re.split("(?<!,),(?!,)", argument):
@@ -79,7 +80,8 @@ def _named_in(argument: str) -> Iterator[Path]:
 
 
 def files(program: str, arguments: Sequence[str], workdir: Path) -> tuple[Path, ...] | None:
-    """What this QEMU needs in the emulated Linux. A script may need anything, and so gets None."""
+    """Returns the files that this QEMU needs in the emulated Linux, or None if it is a script,
+    which may need anything."""
     if not is_elf(Path(program)):
         return None
     folders = subprocess.run([program, "-L", "help"], capture_output=True, stdin=subprocess.DEVNULL,
@@ -93,14 +95,15 @@ def files(program: str, arguments: Sequence[str], workdir: Path) -> tuple[Path, 
 
 
 def with_qmp_on_standard_streams(qemu: Sequence[str], disturber: Disturber) -> list[str]:
-    """Those are what reaches into the emulated Linux. The guest's log takes another way out."""
+    """Only the standard streams reach into the emulated Linux. The guest's log leaves by COM1."""
     return ["/bin/sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh",
             *disturber.wrapped(qemu, commands=3, replies=4)]
 
 
 def with_settings_labelled(qemu: Sequence[str], image: Path,
                            given: Sequence[str]) -> tuple[str, ...]:
-    """A command that writes Linux's settings into the ISO, but for those `given`, and runs QEMU."""
+    """Returns a command that writes Linux's settings into the ISO, except those `given`, and then
+    runs QEMU."""
     data, offsets = image.read_bytes(), [-1]
     while (offset := data.find(PLACEHOLDER.encode(), offsets[-1] + 1)) >= 0:
         offsets.append(offset)

@@ -19,8 +19,8 @@ class Setting:
     default: str = ""  # This is the value where none of the files exists.
 
 
-# By their keys in the `host` record. KVM resets a parameter that it cannot honour as it loads, so
-# these files say what took effect.
+# The keys are those of the `host` record. KVM resets a parameter that it cannot honour as it loads,
+# so these files say what took effect.
 SETTINGS = {
     "enable_pmu": Setting(("sys/module/kvm/parameters/enable_pmu",)),
     "nmi_watchdog": Setting(("proc/sys/kernel/nmi_watchdog",)),
@@ -99,7 +99,7 @@ def asked_for_mediated_pmu_in_vain() -> bool:
 
 
 def refused_as_busy(qemus_messages: Sequence[str]) -> bool:
-    """A mediated vPMU refuses a first vCPU so, while any perf event lacks exclude_guest."""
+    """A mediated vPMU refuses the first vCPU with EBUSY while a perf event lacks exclude_guest."""
     return any(re.search("kvm_init_vcpu.*Device or resource busy", message)
                for message in qemus_messages)
 

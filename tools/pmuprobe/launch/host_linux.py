@@ -14,7 +14,7 @@ def _quoted(text: str) -> str:
 
 
 def _kvm_digest(linux: Machine) -> str:
-    """A KVM that is no module is in the kernel's image."""
+    """If KVM is built in, the digest is that of the kernel's image."""
     code = [module.content for module in linux.modules if module.name.startswith("kvm")]
     digest = hashlib.sha256(b"".join(code) or linux.kernel.vmlinuz.read_bytes())
     return digest.hexdigest()[:DIGEST_DIGITS]
@@ -29,7 +29,8 @@ def record(request: BootRequest, linux: Machine, warning: str | None) -> str | N
 
 
 def check_modules_loaded(linux: Machine) -> None:
-    """If the kernel has that code built in, the run would pass for a test of the rebuilt module."""
+    """A refused module is an error: with the same code built in, the run would otherwise pass for a
+    test of the rebuilt module."""
     for refusal in linux.results().refused_modules:
         if refusal.partition(":")[0] in linux.rebuilt_modules():
             raise UserError(f"Linux {linux.kernel.release} could not load the rebuilt module "

@@ -33,7 +33,8 @@ MOST_XAPIC_CPUS = 255
 BASE_MEMORY_MIB = 256
 MEMORY_MIB_FOR_EACH_CPU = 2
 
-# Several times what a slow, loaded host needs. Emulated CPUs take turns; the others run at once.
+# These are several times what a slow, loaded host needs. Emulated CPUs take turns; the others run
+# at once.
 START_SECONDS = 120
 SECONDS_FOR_EFFORT = {"quick": 20, "normal": 60, "thorough": 600}
 EMULATED_OVMF_SECONDS = 600
@@ -61,7 +62,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Launch:
-    command: list[str]  # the log is its standard output
+    command: list[str]  # The command's standard output is the log.
     linux: Machine | None = None
     disturber: Disturber | None = None
     tap: emulator.Tap | None = None

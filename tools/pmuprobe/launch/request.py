@@ -34,13 +34,13 @@ class BootRequest:
     qemu: str | None = None
     timeout: float | None = None
     qemu_args: tuple[str, ...] = ()
-    measured_from: int = 0  # likewise
+    measured_from: int = 0  # User code starts here, as in emulator.Request; 0 means none.
     trace: str | None = None
     kernel: str | None = None
     append: str | None = None
     kernel_log: str | None = None
     guest_cpu: str | None = None
-    disturb: str | None = None  # what we do to the guest; `options` make it wait for that
+    disturb: str | None = None  # We do this to the guest, and `options` make the guest wait for it.
 
     def option(self, key: str) -> str | None:
         pairs = (option.partition("=") for option in self.options)
@@ -65,7 +65,7 @@ def seconds(text: str) -> float:
 
 
 def add_emulator_arguments(parser: argparse.ArgumentParser) -> None:
-    """For a command that knows no other platform."""
+    """Adds the options of a command that runs only on the emulated PMU."""
     parser.add_argument("--cpu", metavar="NAME|DUMP", default="skylake",
                         help="a built-in CPU or the output of `cpuid -r` (default: %(default)s)")
     parser.add_argument("--smp", metavar="N", type=int, default=1, help="number of CPUs")
@@ -164,7 +164,7 @@ def _selection(key: str, arguments: list[str], args: argparse.Namespace) -> list
 
 def from_arguments(args: argparse.Namespace, outputs: Mapping[str, str | None] = {},
                    inputs: Iterable[str | None] = ()) -> BootRequest:
-    """It guards -o, together with the command's own outputs and inputs."""
+    """Builds the request, and guards -o together with the command's own outputs and inputs."""
     settings = [*args.set, *_selection("only", args.only, args),
                 *_selection("skip", args.skip, args)]
     _check_settings(settings)

@@ -124,7 +124,7 @@ def _cure_for_a_busy_pmu(request: BootRequest, chosen: Plan, messages: list[str]
 
 
 def _check_took_effect(request: BootRequest, run: Run) -> None:
-    """Linux has the last word on what mediated_pmu.check() could not foresee."""
+    """mediated_pmu.check() cannot foresee every obstacle, so see what Linux really did."""
     if run.select("host", mediated_pmu=0) and mediated_pmu.is_asked_for(request.append or ""):
         raise mediated_pmu.in_vain(mediated_pmu.LEFT_OFF)
 
@@ -194,7 +194,7 @@ def boot(request: BootRequest, quiet: bool = False, will_retry: bool = False) ->
     if chosen.platform == "linux":
         stopped = stopped or f"{PROGRAM} ended with status {process.returncode}"
     if chosen.platform in THROUGH_PERF and (recorder.ended or recorder.bailed_out):
-        messages = []  # its own short verdict
+        messages = []  # They are only pmuprobe-linux's own short verdict.
 
     run = parse(recorder.text, request.log or "this run") if recorder.lines else None
     if run and not run.damage:

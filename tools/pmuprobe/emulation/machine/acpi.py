@@ -56,14 +56,14 @@ def _fadt(dsdt: int, facs: int | None) -> bytes:
         struct.pack_into("<B19xBH", table, 88, 4, RTC_CENTURY, HAS_LEGACY_DEVICES | HAS_8042)
     struct.pack_into("<I", table, 40, dsdt)
     struct.pack_into("<I8xI", table, 64, PORT_PM1_CONTROL, PORT_PM_TIMER)
-    struct.pack_into("<BxB", table, 89, 2, 4)  # the lengths of those two
+    struct.pack_into("<BxB", table, 89, 2, 4)  # PM1_CNT_LEN and PM_TMR_LEN
     struct.pack_into("<I4BQB", table, 112, FADT_HAS_RESET, SYSTEM_IO, 8, 0, 1, PORT_RESET_CONTROL,
                      HARD_RESET)
     return _table(b"FACP", bytes(table[HEADER_SIZE:]), revision=3)
 
 
 def _ivrs() -> bytes:
-    """Like real firmware, it describes the one IOMMU once in each format."""
+    """Like real firmware, this describes the one IOMMU once in each format."""
     def block(kind: int, features: bytes) -> bytes:
         return struct.pack("<BxHHHQ8x", kind, 24 + len(features) + len(ALL_DEVICES), IOMMU_DEVICE,
                            IOMMU_CAPABILITY, IOMMU_ADDRESS) + features + ALL_DEVICES
@@ -80,7 +80,7 @@ def _rsdp(rsdt: int, xsdt: int) -> bytes:
 
 
 def tables(apic_ids: Sequence[int], has_iommu: bool, is_pc: bool = False) -> bytes:
-    """To be loaded at ADDRESS. The RSDP comes first."""
+    """Returns the image to load at ADDRESS. The RSDP comes first."""
     image = bytearray(RSDP_SIZE)
 
     def place(table: bytes, alignment: int = 16) -> int:

@@ -34,7 +34,7 @@ class Elf:
 
 
 def flattened(segments: Sequence[Segment]) -> tuple[int, bytes]:
-    """Their address, and all of them as one block, less the zeros at its end."""
+    """Returns the lowest address, and all segments as one block, without the trailing BSS."""
     base = min(segment.address for segment in segments)
     image = bytearray()
     for segment in sorted(segment for segment in segments if segment.data):
@@ -44,7 +44,7 @@ def flattened(segments: Sequence[Segment]) -> tuple[int, bytes]:
 
 
 def parse_elf(path: Path, data: bytes) -> Elf:
-    # Imported here, so that only the commands that load a file pay the 25 ms.
+    # The import is here so that only the commands that load a file pay its 25 ms.
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 

@@ -44,9 +44,9 @@ BEFORE_ZEN: Codes = {
     "LLC-loads": (0x37D,), "LLC-load-misses": (0x37E,), "LLC-stores": (0x17F,),
     "dTLB-load-misses": (0x746,), "iTLB-load-misses": (0x385,),
 }
-# The offcore events that are simulated go by their details.
+# A simulated offcore event is named by the details that it counts.
 SIMULATED = {0x1: "LLC-loads", 0x2: "LLC-stores", 0x8: "LLC-load-misses", 0x10: "LLC-store-misses"}
-# The others go by the response, less the two bits that ask for loads and for stores.
+# Any other is named by its response, without the two bits that ask for loads and stores.
 REQUESTS = {1: "load", 2: "store"}
 REQUEST_BITS, KINDRED_REQUEST_BITS = 0b11, 0x188
 RESPONSES = {
@@ -91,7 +91,8 @@ def _fake_pmu(sysfs: Path) -> None:
 
 @cache
 def _listed(model: str) -> dict[Event, str]:
-    """From the perf that the guest ran, which lists any model's events if it finds a PMU."""
+    """Asks the host's perf, which the guest ran too. It lists any model's events if it finds a
+    PMU."""
     if not (perf := shutil.which("perf")):
         return {}
     with scratch.folder() as sysfs:

@@ -59,7 +59,7 @@ def described(path: Path, data: bytes, kinds: dict[bytes, str]) -> str | None:
 
 
 def read_kernel(path: Path) -> bytes:
-    """Its content, unpacked if it was gzipped."""
+    """Returns the file's content, unpacked if it was gzipped."""
     try:
         if path.exists() and not path.is_file():
             raise UserError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or a device'}: "
@@ -79,5 +79,5 @@ def read_kernel(path: Path) -> bytes:
 
 
 def elf_in(path: Path, data: bytes) -> Elf | None:
-    """None for a flat kernel."""
+    """Returns None for a flat kernel."""
     return parse_elf(path, data) if data.startswith((MAGIC_32, MAGIC_64)) else None

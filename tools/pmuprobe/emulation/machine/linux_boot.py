@@ -32,9 +32,9 @@ class Linux:
     address: int
     entry: int
     initramfs: Path
-    console: Path  # receives the kernel's messages, from COM2
+    console: Path  # This file gets the kernel's messages, from COM2.
     streams: dict[int, int]  # the descriptor that QEMU inherits for each stream of hypercall.h
-    com1_is_nested: bool = False  # COM1 belongs to a nested guest, and is standard output
+    com1_is_nested: bool = False  # COM1 belongs to a nested guest, and is standard output.
 
 
 def _zero_page(linux: Linux) -> bytes:

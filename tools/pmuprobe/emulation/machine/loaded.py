@@ -14,4 +14,4 @@ class Loaded:
     rax: int = 0
     rbx: int = 0
     rsi: int = 0
-    cr3: int = 0  # if it is not 0, the guest starts in long mode
+    cr3: int = 0  # If cr3 is not 0, the guest starts in long mode.

@@ -18,7 +18,7 @@ LOADER_NAME = b"pmuprobe emulator\0"
 V2_LOADER_NAME = b"pmuprobe emulator, like GRUB 2\0"
 RAM_SIZE = 1024 * MIB
 PAGE_SIZE = 4 * KIB
-# Where GRUB puts it for Multiboot 1: a kernel that maps only its first megabytes still reaches it.
+# GRUB puts Multiboot 1's information here, within reach of a kernel that maps only low memory.
 INFORMATION = 64 * KIB
 INFORMATION_SIZE = LOW_MEMORY - INFORMATION
 MEMORY_MAP = ((0, LOW_MEMORY, AVAILABLE), (LOW_MEMORY, MIB - LOW_MEMORY, RESERVED),
@@ -103,7 +103,7 @@ def _string(name: str, words: Sequence[str], is_v1: bool) -> bytes:
 
 
 def _place_modules(modules: Sequence[Module], end: int, is_v1: bool) -> list[Placed]:
-    """Each starts on a new page, behind the kernel's `end`."""
+    """Each module starts on a new page, behind the kernel's `end`."""
     placed: list[Placed] = []
     for path, arguments in modules:
         start = end + -end % PAGE_SIZE

@@ -16,9 +16,9 @@ TAG_END, TAG_ADDRESSES, TAG_ENTRY = 0, 2, 3
 class Format(NamedTuple):
     name: str
     magic: int
-    searched: int  # The header lies within so many bytes from the file's start.
+    searched: int  # The header lies within this many bytes from the file's start.
     alignment: int
-    words: int  # These sum to zero.
+    words: int  # The header starts with this many words that sum to zero.
 
 
 V1 = Format("Multiboot", 0x1BADB002, 8192, 4, 3)
@@ -29,7 +29,7 @@ class Image(NamedTuple):
     is_v1: bool
     segments: tuple[Segment, ...]
     entry: int
-    elf: Elf | None = None  # It is None unless the segments are its own.
+    elf: Elf | None = None  # This is None unless the segments came from the ELF headers.
 
 
 def _words(data: bytes, at: int, count: int) -> tuple[int, ...]:
@@ -37,7 +37,7 @@ def _words(data: bytes, at: int, count: int) -> tuple[int, ...]:
 
 
 def _candidates(data: bytes, form: Format) -> Iterator[tuple[int, str | None]]:
-    """Each place of the magic number, and what keeps a loader from taking it for the header."""
+    """Yields each offset of the magic number, with the flaw that makes it no header, or None."""
     for found in re.finditer(re.escape(struct.pack("<I", form.magic)), data):
         at = found.start()
         if sum(_words(data, at, form.words)) % 2**32:
@@ -52,7 +52,7 @@ def _candidates(data: bytes, form: Format) -> Iterator[tuple[int, str | None]]:
 
 
 def _refusal(path: Path, data: bytes) -> UserError:
-    """For a file in which no header was found."""
+    """Says what is wrong with a file in which no header was found."""
     flaws = (f"the {form.name} header of {path}, at offset {at:#x}, {flaw}"
              for form in (V2, V1) for at, flaw in _candidates(data, form))
     return UserError(described(path, data, KINDS) or next(flaws, None)
@@ -60,7 +60,7 @@ def _refusal(path: Path, data: bytes) -> UserError:
 
 
 def _tags(data: bytes, form: Format, header: int) -> dict[int, int]:
-    """Where the content of each lies. Multiboot 1 has the same fields at fixed places."""
+    """Returns the offset of each tag's content. Multiboot 1 has the same fields at fixed places."""
     if form is V1:
         has_addresses = _words(data, header, 2)[1] & V1_HAS_ADDRESSES
         return {TAG_ADDRESSES: header + 12, TAG_ENTRY: header + 28} if has_addresses else {}
@@ -91,7 +91,7 @@ def _addressed_segment(path: Path, data: bytes, header: int, fields: int) -> Seg
 
 
 def read_image(path: Path) -> Image:
-    """As in GRUB, addresses in the header come before those of an ELF file."""
+    """As in GRUB, addresses in the Multiboot header override those of an ELF file."""
     data = read_kernel(path)
     headers = ((form, at) for form in (V2, V1)
                for at, flaw in _candidates(data, form) if not flaw)

@@ -8,9 +8,9 @@ NOTES = ("unmodelled", "approximated", "simulated", "clocked", "sampled")
 
 
 class Event(NamedTuple):
-    code: int  # its select, without the ring, enable and INT bits
+    code: int  # This is the event select, without the ring, enable and INT bits.
     response: int = 0  # for Intel's offcore events
-    # What such an event counts, if it is modelled. The bits are the details of
+    # An offcore event counts these, if it is modelled. The bits are the details of
     # tools/emulator/details.h, from DETAIL_L1_LOAD_MISSES on.
     details: int = 0
 
@@ -26,11 +26,11 @@ class Outcome:
     simulated: tuple[Event, ...] = ()
     clocked: bool = False  # Cycles were counted.
     sampled: bool = False  # Samples told of hits, misses or mispredictions.
-    instructions: int = 0  # that ran, on all CPUs
-    skipped_instructions: int = 0  # in laps of wait loops that did not have to run
+    instructions: int = 0  # This many really ran, on all CPUs together.
+    skipped_instructions: int = 0  # These were in the skipped laps of wait loops.
     exits: int = 0
-    clock: int = 0  # of the CPU that took longest
-    startup_clock: int = 0  # the same, when the last CPU was started
+    clock: int = 0  # This is the clock of the CPU that took longest.
+    startup_clock: int = 0  # This is `clock` at the moment when the last CPU was started.
     tsc_hz: int = 0
 
     @property
@@ -42,7 +42,7 @@ class Outcome:
 
     @property
     def unmodelled_note(self) -> str:
-        """Empty if every count was exact or a clock's."""
+        """Names the events whose counts were not exact. It is empty if there are none."""
         false = self.unmodelled + self.approximated
         kinds = {"are not modelled, so their counts mean nothing": false,
                  "were simulated": self.simulated}

@@ -15,7 +15,7 @@ BUILDS = ("emulator-plugin.so", "emulator-plugin-7.so")
 # QEMU loads its plugins before it makes devices, so one that does not exist ends the trial.
 TRIAL = ("-nodefaults", "-no-user-config", "-display", "none", "-machine", "none", "-accel", "tcg",
          "-device", "pmuprobe-trial", "-monitor", "file:/dev/stdout")
-# The monitor's greeting saves asking for the version apart.
+# The monitor's greeting has QEMU's version, which saves starting QEMU once more.
 GREETING = re.compile(r"QEMU (\S+) monitor")
 CURE = ("Name a QEMU from 7.2 to 11.1 that was built with --enable-plugins, such as Debian's, "
         "with --qemu.")
@@ -40,14 +40,14 @@ def _trial(program: str, file: Path) -> list[str]:
 
 
 def _refusal(program: str, file: Path) -> str | None:
-    """Any other complaint is left for the real run to meet."""
+    """Returns QEMU's complaint about the plugin. Any other is left for the real run to meet."""
     return next((line for line in _trial(program, file)
                  if "plugin" in line.replace(Path(program).name, "").lower()), None)
 
 
 def cpu_model(program: str) -> str:
-    """QEMU 7 gets two instructions wrong, which the emulator then carries out itself
-    (tools/emulator/machine/flaws.c)."""
+    """QEMU 7 gets CMPXCHG8B and CMPXCHG16B wrong. Without them in its CPU they trap, and the
+    emulator carries them out (tools/emulator/machine/flaws.c)."""
     greeting = GREETING.search("\n".join(_trial(program, artifact(BUILDS[0]))))
     version = greeting[1] if greeting else qemu.version(program)
     return "max,-cx8,-cx16" if version.startswith("7.") else "max"

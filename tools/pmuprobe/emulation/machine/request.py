@@ -32,7 +32,7 @@ class Tap:
     """Descriptors that QEMU inherits for the journal (tools/emulator/machine/journal.h)."""
 
     records: int
-    # With it, the journal has every exception and IRET, and a byte there ends the run.
+    # With `stop`, the journal has every exception and IRET, and a byte written to it ends the run.
     stop: int | None = None
     input: int | None = None  # for the PC's COM1
     debugger: int | None = None  # for tools/emulator/machine/debugger.c
@@ -62,15 +62,15 @@ class Request:
     options: tuple[str, ...] = ()
     # The code from this address up is a user's snippet, in which no loop is taken for a wait.
     measured_from: int = 0
-    # On for our own kernel alone: no other would know the label.
+    # Only our own kernel gets PLATFORM_LABEL: no other would know the option.
     labelled: bool = True
-    linux: linux_boot.Linux | None = None  # `kernel` is then its image, and no ELF file
-    hides_invented: bool = False  # Energy, top-down and the uncore are then not there.
+    linux: linux_boot.Linux | None = None  # With this, `kernel` is Linux's flat image.
+    hides_invented: bool = False  # This hides energy, top-down and the uncore.
     modules: tuple[multiboot.Module, ...] = ()
     tap: Tap | None = None
-    is_pc: bool = False  # It has a PC's devices, which need a tap that can stop it.
+    is_pc: bool = False  # This adds a PC's devices, which need a tap with `stop`.
     qemu: str | None = None  # as --qemu gives it
-    counters: int | None = None  # An Intel CPU then has so many general ones.
+    counters: int | None = None  # An Intel CPU gets this many general counters.
 
 
 def _check_size(cpu: str, types: tuple[Cpuid, ...]) -> None:
@@ -125,7 +125,7 @@ def _linux_arguments(linux: linux_boot.Linux) -> list[str]:
 
 
 def _journal_ports(tap: Tap) -> list[str]:
-    """These carry its streams where no plugin does (tools/emulator/machine/mailbox.c)."""
+    """Returns the devices that carry the tap's streams without a plugin (machine/mailbox.c)."""
     uarts = [word for index, number in ((2, tap.input), (3, tap.stop)) if number is not None
              for word in ("-chardev", f"pipe,id=uart{index},path=/dev/fd/{number}",
                           "-device", f"isa-serial,index={index},chardev=uart{index}")]
@@ -158,7 +158,7 @@ def prepare(request: Request, workdir: Path) -> list[str]:
     emulator, linux, tap = read_elf(artifact("emulator.elf")), request.linux, request.tap
     machine = _machine(request, emulator)
     apic_ids, is_pc = [place.apic_id for place in machine.places], request.is_pc
-    # Only the IOMMU's counters are modelled, which a real driver for it would not survive.
+    # Only the IOMMU's counters are modelled, and a real IOMMU driver would not survive that.
     tables = acpi.tables(apic_ids, Has.IOMMU in machine.specs[0].features and not (linux or is_pc),
                          is_pc)
     options = (*request.options, PLATFORM_LABEL) if request.labelled else request.options

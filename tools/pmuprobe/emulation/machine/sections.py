@@ -14,13 +14,13 @@ WIDE, WIDE_ADDRESS = struct.Struct("<4xI8x3Q"), 16
 class Sections(NamedTuple):
     total: int
     header_size: int
-    names: int  # This section holds the names of all.
+    names: int  # The section with this index holds the names of all sections.
     headers: bytes
     content: bytes
 
 
 def placed(elf: Elf, start: int, room: int) -> Sections | None:
-    """With the content at `start`. None if the file has no sections, or they are damaged."""
+    """Lays the content out at `start`. Returns None if the sections are missing or damaged."""
     at, count, size = (elf.file[key] for key in ("e_shoff", "e_shnum", "e_shentsize"))
     fields, place = ((WIDE, WIDE_ADDRESS) if elf.data.startswith(MAGIC_64)
                      else (NARROW, NARROW_ADDRESS))

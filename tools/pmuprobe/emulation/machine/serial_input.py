@@ -12,7 +12,7 @@ READ_SIZE = 4096
 
 
 def _owns_terminal() -> bool:
-    """It does not in the background, or beside a pager that reads our output."""
+    """We do not own the terminal in the background, or beside a pager that reads our output."""
     with suppress(OSError):
         return os.isatty(STDOUT) and os.tcgetpgrp(STDIN) == os.getpgrp()
     return False
@@ -42,7 +42,7 @@ def _copy_input(sink: int) -> None:
 
 @contextmanager
 def opened(through_pipe: bool) -> Iterator[int]:
-    """Unless it goes through a pipe, only what the guest takes is read."""
+    """Yields the descriptor. Without a pipe between, only what the guest takes is consumed."""
     with ExitStack() as stack:
         if not sys.stdin or (os.isatty(STDIN) and not _owns_terminal()):
             source, sink = os.pipe()
