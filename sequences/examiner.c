@@ -17,7 +17,7 @@ static struct disagreement first_of(const struct judgement *judgement)
 				     .step = (unsigned)(judgement->first - judgement->of)};
 }
 
-/* Of several bugs that it takes to explain a sequence, the last in the list is named. */
+/* If it takes several bugs to explain a sequence, the last of them in the list is named. */
 static struct disagreement explain(struct examiner *examiner, const struct sequence *sequence)
 {
 	struct disagreement found = first_of(&examiner->judgement);

@@ -6,33 +6,34 @@
 
 struct known_bug {
 	enum excuse excuse;
-	struct finding_id finding; /* An erratum may have none. */
+	struct finding_id finding; /* An erratum may have no finding. */
 	const char *name;
-	struct sequence steps; /* These show it. An erratum has none. */
+	struct sequence steps; /* These steps show the bug. An erratum has no steps. */
 };
 
 struct examiner {
 	const struct target *targets;
-	/* It returns false if the sequence could not be carried out. */
+	/* Runs a sequence. Returns false if it could not be carried out. */
 	bool (*run)(const struct sequence *sequence, struct history histories[STEP_CPUS]);
 
 	unsigned known_count;
-	struct known_bug known[EXCUSES]; /* This machine has shown these. */
+	struct known_bug known[EXCUSES]; /* The known bugs that this machine has. */
 	bool has_given_up;
 	uint64_t runs;
 	struct history histories[STEP_CPUS];
-	struct judgement judgement; /* This is of the latest sequence, with no excuse. */
+	struct judgement judgement; /* The latest run, judged with no excuse. */
 };
 
 struct disagreement {
-	enum discord discord; /* It is the first that no known bug explains, or else the first. */
+	/* The first discord that no known bug explains, or else the first of all. */
+	enum discord discord;
 	struct ruling ruling;
 	unsigned step;
-	const struct known_bug *known; /* It explains every discord, or is NULL. */
-	bool may_be_noise;	       /* An SMI or a host's interrupt would explain them too. */
+	const struct known_bug *known; /* The bug that explains every discord, or NULL. */
+	bool may_be_noise; /* An SMI or a host's interrupt would explain the discords too. */
 };
 
-/* Once, before the rest: tries which of the known bugs this machine has. */
+/* Finds out which of the known bugs this machine has. Call it once, before the functions below. */
 void find_known_bugs(struct examiner *examiner);
 
 struct disagreement examine(struct examiner *examiner, const struct sequence *sequence);
@@ -43,10 +44,10 @@ static inline bool are_alike(const struct disagreement *one, const struct disagr
 	       one->discord && other->discord;
 }
 
-/* What noise explains counts only if it happens in all of this many runs. */
+/* A disagreement that noise could explain counts only if it comes in all of this many runs. */
 #define RUNS_AGAINST_NOISE 8
 
-/* The same, but it runs the sequence again while noise may be the cause. */
+/* Like examine(), but runs the sequence again while noise may be the cause. */
 struct disagreement examine_patiently(struct examiner *examiner, const struct sequence *sequence);
 
 /* Whether the latest run would have had no discord with these excuses. */

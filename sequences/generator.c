@@ -1,12 +1,12 @@
 /*
- * A sequence sets up a few counters, does things to them, and reads what came of it. Each has only
- * some of the rarer features, so that those which it has meet often.
+ * A sequence sets up a few counters, its cast, does things to them, and reads the results. Each
+ * sequence has only some of the rarer features, so that those features meet often.
  */
 #include "sequences/generator.h"
 
 #include "pmu/microarchitecture.h"
 
-/* A guest's host may keep one of its four counters. */
+/* A guest may have only four counters, and its host may keep one of them. */
 #define MOST_COUNTERS 3
 #define LONG_PERIOD   1100000
 
@@ -14,7 +14,7 @@ struct cast {
 	unsigned size;
 	unsigned counters[MOST_COUNTERS];
 	uint64_t mask, fixed_control;
-	/* By place in the cast: the instructions that it takes for one of its events. */
+	/* For each counter of the cast, the instructions that it takes to count one event. */
 	unsigned pace[MOST_COUNTERS];
 };
 
@@ -25,7 +25,7 @@ struct writer {
 	struct cast cast;
 	bool in_ring3; /* Most of the work and most of the counting is in this ring. */
 	bool freezes, has_handler, is_long;
-	uint64_t distance; /* A counter was last loaded this many instructions before its wrap. */
+	uint64_t distance; /* The last counter to be loaded wraps after this many instructions. */
 };
 
 /* SplitMix64, by Steele, Lea and Flood. */
@@ -71,7 +71,7 @@ static void add_word(struct writer *writer, enum step_kind kind, enum word word)
 	add(writer, (struct step){.kind = kind, .word = word});
 }
 
-/* Any of the register's addresses, or 0. */
+/* Returns one of the register's addresses at random, or 0 if it has none. */
 static uint32_t address(struct writer *writer, enum register_kind kind, unsigned counter)
 {
 	uint32_t msrs[MAX_ADDRESSES];
@@ -113,7 +113,7 @@ static uint64_t any_rings(struct writer *writer)
 	return writer->in_ring3 == percent(writer, 90) ? RING3 : RING0;
 }
 
-/* The bits of a select that choose something else than the plain event. */
+/* Returns random bits of a select that qualify or change the plain event. */
 static uint64_t any_variation(struct writer *writer, enum event event)
 {
 	const struct identity *cpu = &writer->target->pmu->cpu;
@@ -189,7 +189,10 @@ static uint64_t any_distance(struct writer *writer)
 				   : between(writer, 0, 3) * 11 + between(writer, 1, 2);
 }
 
-/* Far from the wrap, these are where a carry, a sign or a width may go wrong. */
+/*
+ * Returns a count that is not aimed at the wrap, often one at which a carry, a sign or a width may
+ * go wrong.
+ */
 static uint64_t any_count(struct writer *writer, uint64_t mask)
 {
 	if (percent(writer, 40))
@@ -278,7 +281,7 @@ static void move_global_control(struct writer *writer)
 	      percent(writer, 30) ? 0 : some_of_cast(writer));
 }
 
-/* A clock may gain so much that only two readings show whether it has stopped. */
+/* A counter of cycles has such wide bounds that only two readings show whether it has stopped. */
 static void move_stop(struct writer *writer)
 {
 	unsigned place = any_place(writer);
@@ -325,7 +328,7 @@ static void move_trap(struct writer *writer)
 		add(writer, step);
 }
 
-/* It may be a counter that the sequence leaves alone, which must then stay as it is. */
+/* This may read a counter that the sequence leaves alone, which must not have changed. */
 static void move_read_control(struct writer *writer)
 {
 	static const enum register_kind shared[] = {REGISTER_GLOBAL_CONTROL, REGISTER_FIXED_CONTROL,
@@ -405,7 +408,7 @@ static void choose_cast(struct writer *writer)
 	}
 }
 
-/* Each of the things that start a counter may be the last. */
+/* The writes that start a counter come in varying order, so that any of them may be the last. */
 static void set_up(struct writer *writer)
 {
 	bool starts_first = percent(writer, 30);
@@ -424,7 +427,10 @@ static void set_up(struct writer *writer)
 		struct sequence *sequence = writer->sequence;
 		unsigned first = sequence->count;
 
-		/* The load needs to know the event, but mostly comes before it. */
+		/*
+		 * The load is generated second, as it depends on the event, but is mostly moved to
+		 * the front.
+		 */
 		select_at(writer, place, 95);
 		if (percent(writer, 85))
 			load_at(writer, place, 85);
@@ -454,7 +460,10 @@ static void finish(struct writer *writer)
 	read(writer, REGISTER_STATUS, NO_COUNTER);
 }
 
-/* Overflows seldom set several status bits, of which a reset must clear only those it names. */
+/*
+ * A reset must clear only the status bits that it names. Overflows seldom set several, so this
+ * does.
+ */
 static void juggle_status(struct writer *writer)
 {
 	uint64_t counters = caps_of(writer)->counters;
@@ -464,7 +473,9 @@ static void juggle_status(struct writer *writer)
 	read(writer, REGISTER_STATUS, NO_COUNTER);
 }
 
-/* The other CPU gets a short sequence of its own, which must leave this one's alone. */
+/*
+ * The other CPU gets a short sequence of its own, which must not affect the first CPU's counters.
+ */
 static void visit_partner(struct writer *writer, const struct target *partner)
 {
 	struct writer visitor = *writer;

@@ -3,28 +3,33 @@
 
 #include "sequences/steps.h"
 
-/* From this many PMIs of a CPU on, the handler masks LVTPC. A later step may let one more in. */
+/*
+ * From a CPU's STORM_PMISth PMI on, the handler masks LVTPC. Each later step may let one more in.
+ */
 #define STORM_PMIS  32
 #define MAX_PMIS    (STORM_PMIS + MAX_STEPS)
 #define MAX_MOMENTS (6 * MAX_STEPS + 6 * MAX_PMIS + 8)
 
-/* A PMI is placed at the end of the stretch in which it came, which is at most this long. */
+/*
+ * A PMI is placed at the end of the stretch of instructions in which it came, which is at most this
+ * long.
+ */
 #define PMI_PLACEMENT 32
 
-/* More instructions than any step takes. */
+/* No step takes as many instructions as this. */
 #define UNBOUNDED BIT(36)
 
 struct work {
 	bool in_ring3;
-	/* It has a change of rings or an interrupt, of which either ring may count something. */
+	/* The work has a change of rings or an interrupt, so either ring may count something. */
 	bool crosses_rings;
 	uint64_t instructions, branches, conditionals;
-	uint64_t unknown; /* There may be this many more of each, in compiled code. */
+	uint64_t unknown; /* Compiled code may add up to this many to each of the three. */
 };
 
 enum moment_kind {
 	MOMENT_WORK,
-	MOMENT_STEP, /* The step takes effect. If it is one instruction, that runs now. */
+	MOMENT_STEP, /* The step takes effect. A step of one instruction runs now. */
 	MOMENT_PMI,
 	MOMENT_HANDLER_LVTPC, /* The handler writes LVTPC. */
 	MOMENT_RETURN,	      /* The handler returns. */
@@ -41,7 +46,7 @@ struct moment {
 		} reading;
 		struct {
 			enum word delivery;
-			uint64_t into_run; /* These instructions of a `run` had retired. */
+			uint64_t into_run; /* This many instructions of a `run` had retired. */
 		} pmi;
 	};
 };

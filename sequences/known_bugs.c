@@ -1,6 +1,6 @@
 /*
- * A hypervisor's bug is known only on a machine that shows it in its own sequence, and not in that
- * sequence's control. Errata go by the model, as they do in the checks.
+ * A hypervisor's bug counts as known only on a machine that shows it in the bug's own sequence, and
+ * not in that sequence's control. Errata go by the CPU's model, as they do in the checks.
  */
 #include "harness/answer/signs.h"
 #include "harness/options.h"
@@ -20,7 +20,7 @@ struct probe {
 	struct examiner *examiner;
 	uint32_t select, count;
 	char start[STEP_TEXT_MAX];
-	struct sequence shown; /* This is the latest that disagreed. */
+	struct sequence shown; /* The latest sequence that disagreed. */
 };
 
 static uint32_t address_of(const struct target *target, enum register_kind kind, unsigned counter)
@@ -53,7 +53,7 @@ static uint64_t select_of(const struct probe *probe, uint64_t flags)
 	       flags;
 }
 
-/* Below what it has counted, a value makes the counter interrupt although it does not wrap. */
+/* With this bug, writing a value below what the counter has counted raises a PMI without a wrap. */
 static enum showing write_while_running(struct probe *probe, unsigned value)
 {
 	return try_steps(probe, EXCUSE_WRITE_MOVES_OVERFLOW,
@@ -85,7 +85,10 @@ static enum showing count_traps(struct probe *probe, const char *step)
 			 probe->count);
 }
 
-/* KVM has counted them for years, so there it is known only of a host that is said to be older. */
+/*
+ * KVM has counted the instructions that it emulates since Linux 5.17. So under KVM the bug is
+ * excused only if the host is not known to be that recent.
+ */
 static bool may_leave_traps_out(const struct identity *cpu)
 {
 	const char *kernel = option_text("host.kernel");

@@ -25,8 +25,8 @@ struct rate_of_strikes measure_strikes(struct examiner *examiner, const struct s
 }
 
 /*
- * A machine may remember the sequence before, as KVM does its last perf event. So a trial that
- * needs only one try must strike twice in a row.
+ * A machine may remember the previous sequence, as KVM remembers its last perf event. So a
+ * candidate that gets only one try must disagree twice in a row.
  */
 static bool keeps_trial(struct shrinking *shrinking)
 {
@@ -82,7 +82,7 @@ static uint64_t magnitude(uint64_t number)
 	return power;
 }
 
-/* Candidates for a number, of which the first are the plainest. */
+/* plainer() offers this many rounder numbers to try in place of one, the plainest first. */
 #define PLAINER_NUMBERS 4
 
 static uint64_t plainer(uint64_t number, unsigned choice)

@@ -11,6 +11,9 @@ struct rate_of_strikes {
 struct rate_of_strikes measure_strikes(struct examiner *examiner, const struct sequence *sequence,
 				       const struct disagreement *like, unsigned runs);
 
-/* Each smaller sequence gets `tries` runs to disagree like `found`, which is kept up to date. */
+/*
+ * Each smaller sequence gets `tries` runs to disagree as `found` does. `found` is updated whenever
+ * one is kept.
+ */
 void shrink(struct examiner *examiner, struct sequence *sequence, struct disagreement *found,
 	    unsigned tries, uint64_t most_runs);

@@ -54,7 +54,7 @@ size_t step_format(const struct step *step, char *text, size_t size)
 	return used;
 }
 
-/* Copies the text up to the next colon or comma, and passes a colon. */
+/* Copies the text up to the next colon or comma, and skips the colon if there is one. */
 static const char *take(const char **text, char part[STEP_TEXT_MAX])
 {
 	size_t length = 0;

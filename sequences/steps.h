@@ -49,7 +49,8 @@ struct step {
 	enum word word;
 	bool in_ring3;
 	bool is_negative; /* The value is a number of events before the wrap. */
-	uint32_t number;  /* This is the MSR, the index, the length, the time or the CPU. */
+	/* By the step's kind, this is an MSR, an index, a length, a time or a CPU. */
+	uint32_t number;
 	uint64_t value;
 };
 

@@ -1,7 +1,7 @@
 #include "sequences/target.h"
 
 #define CLASSIC_SELECTS 10
-/* The others trace branches, into memory or by a trap. */
+/* DEBUGCTL's other bits are kept from steps, since some trace branches into memory or by a trap. */
 #define HARMLESS_DEBUGCTL \
 	(DEBUGCTL_LBR | DEBUGCTL_FREEZE_LBRS_ON_PMI | DEBUGCTL_FREEZE_ON_PMI | \
 	 DEBUGCTL_FREEZE_WHILE_SMM)
@@ -69,7 +69,7 @@ static const struct row *rows_of(const struct target *target)
 static bool is_promised(const struct target *target, const struct row *row, unsigned counter)
 {
 	const struct capabilities *caps = &target->pmu->caps;
-	/* Linux reaches the counters beyond these only at their addresses of version 6. */
+	/* Linux reaches any counter beyond the classic ones only at its address of version 6. */
 	bool is_classic = counter < CLASSIC_GENERAL_COUNTERS ||
 			  (is_fixed(counter) && counter < FIRST_FIXED + CLASSIC_FIXED_COUNTERS);
 

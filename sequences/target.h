@@ -5,7 +5,7 @@
 #include "sequences/steps.h"
 
 struct target {
-	const struct pmu *pmu; /* It is NULL if the machine has no such CPU. */
+	const struct pmu *pmu; /* This is NULL if the machine has no such CPU. */
 	/*
 	 * The instructions by which a PMI or a status bit may follow its overflow. With 0 the
 	 * machine is taken to be exact in everything else too, as only an emulated one is.
@@ -17,8 +17,9 @@ struct target {
 };
 
 enum register_kind {
-	REGISTER_FOREIGN,  /* No step may touch it. */
-	REGISTER_UNLISTED, /* It belongs to this vendor's PMU, but CPUID does not promise it. */
+	REGISTER_FOREIGN, /* No step may touch the register. */
+	/* The register is of this vendor's PMU, but CPUID does not promise it. */
+	REGISTER_UNLISTED,
 	REGISTER_SELECT,
 	REGISTER_COUNT,
 	REGISTER_NARROW_COUNT, /* A write takes 32 bits, and extends their sign. */
@@ -40,7 +41,9 @@ struct pmu_register {
 
 struct pmu_register register_at(const struct target *target, uint32_t msr);
 
-/* The MSRs at which this CPU has such a register, in any order. Returns how many there are. */
+/*
+ * addresses_of() stores the MSRs at which this CPU has a register, and returns how many there are.
+ */
 #define MAX_ADDRESSES 2
 unsigned addresses_of(const struct target *target, struct pmu_register wanted,
 		      uint32_t msrs[MAX_ADDRESSES]);
@@ -49,6 +52,6 @@ uint64_t width_mask(const struct target *target, unsigned counter);
 /* What a step writes: a negative count is cut to the counter's width. */
 uint64_t value_written(const struct target *target, const struct step *step);
 
-/* Why a sequence cannot run on these CPUs, or NULL. `at` is then the index of the step. */
+/* Returns why a sequence cannot run on these CPUs, with the step's index in `at`, or NULL. */
 const char *why_unfit(const struct target targets[STEP_CPUS], const struct sequence *sequence,
 		      unsigned *at);

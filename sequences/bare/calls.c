@@ -37,7 +37,7 @@ static uint64_t undergo_init(uint64_t unused)
 	return 0;
 }
 
-/* As in the checks disturb_*, only KVM's clock is believed. */
+/* As in the checks disturb_*, only KVM's clock is taken as proof of a disturbance. */
 static uint64_t await_disturbance(bool (*has_happened)(void))
 {
 	uint64_t deadline = deadline_in_us(options()->disturb_seconds * 1000000);

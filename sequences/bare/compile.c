@@ -70,7 +70,7 @@ static void change_rings(struct lane *lane, bool *in_ring3, bool wanted, unsigne
 	*in_ring3 = wanted;
 }
 
-/* A step `cpu` belongs to the CPU that it leaves, which waits there until its turn comes again. */
+/* A `cpu` step goes to the lane of the CPU that it leaves, which waits there for its next turn. */
 void lane_compile(struct lane *lane, unsigned cpu)
 {
 	const struct sequence *sequence = lane->sequence;

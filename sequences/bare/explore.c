@@ -9,17 +9,18 @@
 #define STEPS_PER_RECORD 7
 
 #define FIRST_RUNS 4
-/* For a disagreement that does not come in each of those. */
+/* A disagreement that does not come in each of the first runs gets this many, to find its rate. */
 #define RUNS_FOR_RATE	    100
 #define RUNS_TO_SHRINK	    400
 #define RUNS_TO_SHRINK_RARE 3000
-/* Each of these runs takes a pause or a migration. */
+/* Shrinking gets few runs here, since each one takes a pause or a migration. */
 #define DISTURBED_RUNS_TO_SHRINK 16
 
 struct case_found {
 	struct disagreement found;
 	struct sequence sequence;
-	uint64_t number; /* It was shrunk from this sequence, unless that is 0. */
+	/* The generator's number for the original sequence, or 0 for a known bug's own steps. */
+	uint64_t number;
 	uint64_t seen;
 	struct rate_of_strikes rate;
 };
@@ -53,7 +54,10 @@ static struct rate_of_strikes rate_of(struct examiner *examiner, const struct ca
 	return measure_strikes(examiner, &of->sequence, &of->found, RUNS_FOR_RATE);
 }
 
-/* On a machine with slack, what never comes again may have been a disturbance of any kind. */
+/*
+ * Shrinks a case, and returns whether to report it. On a machine with slack, a disagreement that
+ * never comes again may have been noise of any kind.
+ */
 static bool study(struct examiner *examiner, struct case_found *of)
 {
 	bool is_disturbed = steps_request()->disturbance != STEP_KINDS;
@@ -94,7 +98,7 @@ static void file_under_its_case(struct exploration *exploration, const struct se
 	bool is_new = of == exploration->cases + exploration->case_count;
 	uint64_t seen = is_new ? 0 : of->seen;
 
-	/* A case that has never come again gives way to the next like it, for a while. */
+	/* A case that could not be repeated gives way to the next like it, the first few times. */
 	if (is_new || (!of->rate.strikes && seen < FIRST_RUNS)) {
 		*of = (struct case_found){.found = *found, .sequence = *sequence, .number = number};
 		if (!study(exploration->examiner, of) && is_new) {

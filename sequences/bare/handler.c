@@ -21,11 +21,14 @@ static struct noted_pmi locate(const struct lane *lane, const struct trap_frame 
 		pmi.op += !lies_in(frame->rip, ops_loading, ops_loaded) &&
 			  frame->rip != (uintptr_t)op->routine;
 	else
-		pmi.op += op->routine != op_call; /* The op has faulted, or this is its call. */
+		pmi.op += op->routine != op_call; /* The op faulted, or is still in its call. */
 	return pmi;
 }
 
-/* Returns what is left to do. An NMI may interrupt the handler of a fixed vector. */
+/*
+ * Notes a PMI, and returns what the handler has yet to do. An NMI may interrupt the handler of a
+ * fixed vector.
+ */
 static struct noted_pmi note(struct lane *lane, const struct trap_frame *frame, bool is_nested)
 {
 	unsigned slot = __atomic_fetch_add(&lane->pmi_count, 1, __ATOMIC_RELAXED);

@@ -1,7 +1,7 @@
-/* From ops that have run, and their PMIs, to what the model needs to know. */
+/* Turns the ops that have run, and their PMIs, into the history that the model judges. */
 #include "sequences/bare/lane.h"
 
-/* Generous limits to compiled code: to each half of the handler, a fault's path, and a halt. */
+/* These generously bound the instructions in each half of the handler, in a fault and in a halt. */
 #define HANDLER_CODE 300
 #define FAULT_CODE   2000
 #define HALT_CODE    10000
@@ -58,7 +58,7 @@ static void add_pmi(struct teller *teller, const struct noted_pmi *pmi)
 	add(teller, MOMENT_RETURN);
 }
 
-/* Adds the PMIs of an op, up to a lap, and the laps between them. Returns those laps. */
+/* Adds an op's PMIs up to `last_lap`, and the laps between them. Returns how many laps it added. */
 static uint64_t add_pmis(struct teller *teller, unsigned op, uint64_t last_lap)
 {
 	const struct lane *lane = teller->lane;

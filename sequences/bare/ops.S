@@ -35,7 +35,10 @@ note_fault:
 	movb	$1, OP_FAULTED(%r12)
 	jmp	store_result
 
-/* With the jump that leads here, this is the glue. RDPMC does not wait for what precedes it. */
+/*
+ * This and the jump that leads here are the glue. The LFENCE is for RDPMC, which does not wait for
+ * earlier instructions.
+ */
 store_result:
 	mov	%eax, OP_EAX(%r12)
 	mov	%edx, OP_EDX(%r12)

@@ -1,9 +1,9 @@
-/* Runs the user's steps, and records at each what was read and what had to be. */
+/* Runs the user's steps, and records for each one what was read and what was required. */
 #include "lib/format.h"
 #include "sequences/bare/questions.h"
 #include "sequences/shrinker.h"
 
-/* A fault that strikes only now and then has this many runs to show, if they are quick. */
+/* A short sequence is run up to this many times, to catch a bug that shows only now and then. */
 #define MOST_RUNS	  50
 #define MOST_INSTRUCTIONS 20000000
 
@@ -72,7 +72,7 @@ void replay(struct check *check, struct examiner *examiner)
 	record(check, "slack=%lu forces=%d runs=%u ~strikes=%u", examiner->targets[0].slack,
 	       examiner->targets[0].can_force, rate.runs, rate.strikes);
 	record_steps(check, sequence, &shown);
-	/* Of every step it is required at least that no undue PMI comes. */
+	/* Every step counts as an expectation, since at least no undue PMI may come during it. */
 	check->expectations += sequence->count;
 	report_finding(check, "", &first);
 	if (first.discord)

@@ -1,4 +1,4 @@
-/* A disagreement, as the log has it. */
+/* Writes a disagreement to the log. */
 #include "lib/format.h"
 #include "sequences/bare/questions.h"
 

@@ -49,7 +49,7 @@ static void run_steps(struct check *check)
 	with_examiner(check, request.slack, request.count ? explore : replay);
 }
 
-/* ON_REQUEST lifts the limit on its time. */
+/* ON_REQUEST lifts the check's time limit. */
 static struct declaration declaration = {
 	.run = run_steps,
 	.kind = KIND_requirement,

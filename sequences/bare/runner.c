@@ -13,7 +13,10 @@
 #include "sequences/bare/lane.h"
 #include "sequences/bare/turns.h"
 
-/* rr allows 125 branches on Intel, and has seen 28,425 on Zen. A lap has one in ten. */
+/*
+ * rr allows a skid of 125 branches on Intel, and has seen 28,425 on Zen. Our loop has one branch in
+ * ten instructions.
+ */
 #define SLACK_OF_INTEL 5000
 #define SLACK_OF_AMD   300000
 
@@ -25,7 +28,7 @@ static struct lane lanes[STEP_CPUS];
 static struct history *partners_history;
 static volatile bool partner_is_running;
 
-/* The probe withdraws what does not count. These three are promised all the same. */
+/* The probe withdraws events that do not count, but the model must still require these three. */
 static const struct pmu *pmu_as_promised(unsigned cpu)
 {
 	static const enum event promised[] = {EVENT_INSTRUCTIONS, EVENT_BRANCHES, EVENT_CYCLES};
@@ -77,10 +80,10 @@ static void clear_written(const struct lane *lane, uint64_t kinds)
 	}
 }
 
-/* What a lane may have changed. In a guest each access is an exit, so no more is put back. */
+/* What a lane may have changed. Only that is put back, since in a guest each access is an exit. */
 struct footprint {
 	uint64_t counters;
-	uint64_t registers; /* These are BIT()s of the kinds that it writes. */
+	uint64_t registers; /* A mask of the kinds of register that the lane writes. */
 	uint64_t steps;
 };
 
@@ -121,7 +124,7 @@ static void put_back(const struct lane *lane, const struct footprint *print)
 	pebs_turn_off();
 	if (print->steps & BIT(STEP_PCE))
 		cr4_write(cr4_read() & ~CR4_PCE);
-	/* What is still on its way must not reach the next sequence. */
+	/* A PMI that is still on its way must not reach the next sequence. */
 	if (lane->target->slack)
 		work_exactly(lane->target->slack + LOOP_INSTRUCTIONS, 0);
 	for_each_bit(counter, print->counters)
@@ -232,6 +235,6 @@ void with_examiner(struct check *check, uint64_t slack,
 		inconclusive(check,
 			     "nothing was disturbed: no pause or migration of a KVM guest came");
 	set_gate(VECTOR_USER_RETURN, user_return);
-	/* The model has judged the faults of the steps. */
+	/* The model has already judged each #GP that the steps raised. */
 	pmu_forget_fault();
 }

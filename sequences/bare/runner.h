@@ -4,12 +4,12 @@
 #include "harness/check.h"
 #include "sequences/examiner.h"
 
-/* A slack that stands for that of the CPU's vendor. */
+/* As a slack, this asks for the default of the CPU's vendor. */
 #define STATED_SLACK UINT64_MAX
 
 /*
- * For a check, on every CPU. It calls `work` on the boot CPU, with an examiner that runs on this
- * machine, and skips if there is nothing to run on.
+ * A check calls this on every CPU. It calls `work` on the boot CPU, with an examiner that runs
+ * sequences on this machine. It skips the check if there is no core PMU to drive.
  */
 void with_examiner(struct check *check, uint64_t slack,
 		   void (*work)(struct check *check, struct examiner *examiner));

@@ -9,7 +9,10 @@
 
 #define VECTOR_TURN (VECTOR_TIMER + 1)
 
-/* Only the IPI itself sets it, so that no IPI is left to land in the middle of a sequence. */
+/*
+ * Only the IPI's handler sets this flag, so that no IPI is left to land in the middle of a
+ * sequence.
+ */
 static PER_CPU(volatile bool, is_woken);
 static volatile bool has_ended, wants_init;
 static unsigned partner;

@@ -3,16 +3,18 @@
 
 #include "lib/types.h"
 
-/* The boot CPU's partner: one of another core type, if there is one. It is 0 if there is none. */
+/*
+ * Returns the boot CPU's partner, of another core type if possible, or 0 if there is no other CPU.
+ */
 unsigned partner_cpu(void);
 
-/* On both CPUs, before either calls the rest. */
+/* Both CPUs must call this before any function below. */
 void turns_begin(void);
 /* Wakes the other CPU. */
 void turn_give(void);
-/* Returns false at once after turns_end(), which the boot CPU calls. */
+/* Waits for this CPU's turn. Returns false once the boot CPU has called turns_end(). */
 bool turn_await(void);
 void turns_end(void);
 
-/* On the partner, while the boot CPU waits: has that one send it INIT and start it again. */
+/* The partner calls this to have the waiting boot CPU send it INIT and start it again. */
 void turn_undergo_init(void);

@@ -10,7 +10,7 @@
 /* PEBS arms itself within this many events. */
 #define PEBS_ARMING 64
 
-/* These hold only where there is slack. */
+/* These allowances apply only on a machine with slack. */
 #define EVENTS_PER_TRAP	    8
 #define EVENTS_PER_INTRUDER 256
 #define GAIN_AT_START	    32
@@ -18,7 +18,7 @@
 #define SHORTEST_PERIOD	    128
 #define LARGEST_INTRUSION   BIT(24)
 
-/* Linux's perf refuses a shorter one on Nehalem and Haswell. */
+/* Linux's perf refuses a shorter period on Nehalem and Haswell. */
 #define SHORTEST_HOST_PERIOD 32
 #define NEVER_CERTAIN	     INT64_MAX
 
@@ -50,7 +50,10 @@ static enum rate rate_of_event(const struct model *model, unsigned counter, uint
 	return RATE_UNKNOWN;
 }
 
-/* Each cycle has exactly one cycle, so a mask of 1 is always reached and a larger one never. */
+/*
+ * The event of cycles counts exactly 1 in each cycle, so a CMASK of 1 is always reached and a
+ * larger one never.
+ */
 static enum rate rate_of_masked_cycles(uint64_t select)
 {
 	uint64_t mask = select / EVTSEL_CMASK(1) & 0xff;
@@ -152,7 +155,10 @@ static struct bounds gain_of(const struct model *model, unsigned counter, const 
 	return gain;
 }
 
-/* The host's NMI watchdog may hold a real counter, and then some counter has to do without. */
+/*
+ * Returns the counters that must be running. The host's NMI watchdog may hold a real counter, and
+ * then any one of a full set may get none.
+ */
 static uint64_t must_run(const struct model *model)
 {
 	uint64_t running = model->enabled & model->global_control.least;
@@ -163,7 +169,7 @@ static uint64_t must_run(const struct model *model)
 	return running;
 }
 
-/* The SDM's rule for Netburst has the signs come with the event after the wrap. */
+/* By the SDM's rule for Netburst, the status bit and the PMI may come one event after the wrap. */
 static void note_wrap(struct model *model, unsigned counter)
 {
 	struct tally *tally = &model->tallies[counter];
@@ -173,7 +179,10 @@ static void note_wrap(struct model *model, unsigned counter)
 		return;
 	if (model->pebs_enable & BIT(counter))
 		beyond = PEBS_ARMING + model->target->slack;
-	/* Whenever such a host moves its events, it makes a shorter period that long. */
+	/*
+	 * A host with this bug lengthens a short period to its minimum whenever it moves its
+	 * events.
+	 */
 	if (is_excused(model, EXCUSE_SHORT_PERIOD))
 		tally->lateness += SHORTEST_HOST_PERIOD;
 	tally->may_have_wrapped = true;
@@ -182,7 +191,10 @@ static void note_wrap(struct model *model, unsigned counter)
 	review_overflows(model);
 }
 
-/* The others may be frozen at any time. The counter that freezes them gets as far as its wrap. */
+/*
+ * A counter that may freeze the others surely counts up to its own wrap. The others may stop at any
+ * time.
+ */
 static uint64_t gain_before_freeze(const struct model *model, unsigned counter, uint64_t gain)
 {
 	int64_t least = model->tallies[counter].least;
@@ -251,7 +263,7 @@ static void arm_in_host(struct model *model, unsigned counter, bool surely)
 	}
 }
 
-/* KVM counts what it emulates by the event alone, whatever the thresholds. */
+/* KVM counts what it emulates by the event's code alone, and ignores the thresholds. */
 static void leave_guest(struct model *model, const struct work *work, uint64_t counters)
 {
 	if (!model->pmu->cpu.is_guest)
@@ -269,7 +281,7 @@ static void leave_guest(struct model *model, const struct work *work, uint64_t c
 	}
 }
 
-/* Compiled code may have traps. */
+/* Compiled code may have instructions that exit to the hypervisor. */
 void count_work(struct model *model, const struct work *work)
 {
 	age_overflows(model, work->instructions);
@@ -320,7 +332,10 @@ static void invent_overflow(struct model *model, unsigned counter, int64_t certa
 	review_overflows(model);
 }
 
-/* KVM's overflow comes as the counter reads what it had counted since it was armed, not 0. */
+/*
+ * With this bug, KVM raises the overflow when the counter reaches what it had counted since it was
+ * armed, instead of 0.
+ */
 static void write_in_host(struct model *model, unsigned counter, uint64_t value)
 {
 	struct tally *tally = &model->tallies[counter];
@@ -357,7 +372,7 @@ void load_count(struct model *model, unsigned counter, uint64_t value)
 	write_in_host(model, counter, value);
 }
 
-/* The reading may include the instruction that reads, and on silicon may lack the last few. */
+/* A reading may include the instruction that reads, and on silicon may lack the last few events. */
 void judge_count(struct model *model, unsigned counter, bool in_ring3)
 {
 	struct tally *tally = &model->tallies[counter];

@@ -3,7 +3,10 @@
 #include "sequences/model/state.h"
 
 #define LVTPC_MASK_BIT BIT(16)
-/* AMD's indexes from 6 on are those of its shared units, and no CPU has this many of either. */
+/*
+ * AMD's RDPMC indexes from 6 on belong to its shared units, but no CPU has an index as high as
+ * this.
+ */
 #define FIRST_ABSENT_INDEX 0x40
 #define RDPMC_TYPES	   (RDPMC_FAST | RDPMC_FIXED | RDPMC_METRICS)
 
@@ -84,7 +87,7 @@ static void record_branches(struct model *model, const struct step *step)
 		MIN(depth, model->lbr_entries.most + taken + (model->target->slack ? extra : 0));
 }
 
-/* KVM takes the records away from a guest that has turned them off. */
+/* KVM takes the branch records away from a guest that has turned LBR off. */
 static void use_lbr(struct model *model, enum word word)
 {
 	ruling_now(model)->has_read = word == WORD_READ;

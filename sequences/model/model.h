@@ -25,7 +25,7 @@ enum discord {
 	DISCORDS,
 };
 
-/* Each lets the machine do one thing that the architecture does not. */
+/* Each excuse lets the machine do one thing that the architecture forbids. */
 enum excuse {
 	EXCUSE_WRITE_MOVES_OVERFLOW,
 	EXCUSE_STALE_INT_BIT,
@@ -41,11 +41,11 @@ enum demand {
 	DEMAND_NOTHING,
 	DEMAND_NO_FAULT,
 	DEMAND_FAULT,
-	DEMAND_RANGE, /* from `least` to `most`, which may lie across a counter's wrap */
-	DEMAND_BITS,  /* `least` in the bits of `most` */
+	DEMAND_RANGE, /* The value lies from `least` to `most`, perhaps across the wrap. */
+	DEMAND_BITS,  /* The value equals `least` in the bits that `most` has set. */
 };
 
-/* Of one step. */
+/* What one step did, what was required of it, and whether the two agree. */
 struct ruling {
 	bool faulted, has_read;
 	uint64_t value;
@@ -54,20 +54,19 @@ struct ruling {
 	unsigned pmis, pmis_due, pmis_allowed;
 	uint64_t first_pmi_at;
 	enum discord discord;
-	unsigned counter; /* This is the one at fault, or NO_COUNTER. */
+	unsigned counter; /* The counter that the discord is about, or NO_COUNTER. */
 };
 
 struct judgement {
-	const struct ruling
-		*first; /* This is the first with a discord that came to light, or NULL. */
+	const struct ruling *first; /* The ruling whose discord came to light first, or NULL. */
 	struct ruling of[MAX_STEPS];
 };
 
-/* `excuses` is a set of BIT()s. */
+/* `excuses` is a mask of BIT()s of enum excuse. */
 void judge(const struct target targets[STEP_CPUS], const struct sequence *sequence,
 	   const struct history histories[STEP_CPUS], uint64_t excuses,
 	   struct judgement *judgement);
 
-/* Such as "counter 0 wrapped and no PMI came". */
+/* Puts a ruling's discord into words, such as "counter 0 wrapped and no PMI came". */
 #define DISCORD_TEXT_MAX 64
 const char *discord_text(const struct ruling *ruling, char text[DISCORD_TEXT_MAX]);

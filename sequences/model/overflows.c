@@ -37,7 +37,7 @@ void review_overflows(struct model *model)
 	}
 }
 
-/* AMD promises the bit only with INT, and Xen looks at the real status only in a PMI. */
+/* AMD promises the status bit only with INT, and Xen looks at the real status only in a PMI. */
 static bool promises_status(const struct model *model, unsigned counter)
 {
 	const struct identity *cpu = &model->pmu->cpu;
@@ -48,7 +48,7 @@ static bool promises_status(const struct model *model, unsigned counter)
 
 static struct overflow *add_overflow(struct model *model, unsigned counter)
 {
-	/* No sequence fills the list, but for a storm of PMIs, which has been objected to. */
+	/* Only a storm of PMIs fills the list, and such a storm has already been objected to. */
 	model->open_count -= model->open_count == MAX_OVERFLOWS;
 	model->open[model->open_count] = (struct overflow){.counter = counter, .step = model->step};
 	return &model->open[model->open_count++];

@@ -2,7 +2,7 @@
 #include "sequences/model/state.h"
 
 #define INUSE_PMI BIT(63)
-/* The status bits above these are flags of other things. */
+/* The other status bits are flags that belong to no counter. */
 #define COUNTER_BITS (GENERAL_COUNTERS | FIXED_COUNTERS)
 
 static const struct work one_instruction = {.instructions = 1};
@@ -12,7 +12,7 @@ static bool is_amds(const struct model *model)
 	return model->pmu->cpu.vendor == VENDOR_AMD;
 }
 
-/* A hypervisor may refuse or ignore the bit, as the check pmi_freeze also allows. */
+/* A hypervisor may refuse or ignore DEBUGCTL's freeze bit, as the check pmi_freeze also allows. */
 static bool promises_freeze(const struct model *model)
 {
 	const struct identity *cpu = &model->pmu->cpu;
@@ -130,7 +130,7 @@ static uint64_t changed_by(const struct model *model, struct pmu_register reg, u
 	}
 }
 
-/* An overflow that is still open may freeze them again. */
+/* An overflow that is still open may freeze the counters again. */
 static void thaw(struct model *model)
 {
 	model->is_frozen = false;
@@ -158,7 +158,7 @@ static void reset_status(struct model *model, uint64_t bits)
 		thaw(model);
 }
 
-/* The SDM neither promises a PMI for it nor rules one out. */
+/* The SDM neither promises nor rules out a PMI when software sets a status bit. */
 static void set_status(struct model *model, uint64_t bits)
 {
 	model->status.least |= bits & model->pmu->caps.counters;
@@ -225,7 +225,10 @@ static void write_unlisted(struct model *model, struct pmu_register reg, uint64_
 	model->has_unlisted_counter = true;
 }
 
-/* KVM raises the PMI of a wrap on this very WRMSR by the INT bit of the counter's last event. */
+/*
+ * If a counter wraps on the very WRMSR that reprograms it, KVM goes by the INT bit of its old
+ * event.
+ */
 static void excuse_stale_int_bits(struct model *model, uint64_t counters, unsigned older)
 {
 	for (unsigned i = older; i < model->open_count; i++) {
@@ -237,7 +240,7 @@ static void excuse_stale_int_bits(struct model *model, uint64_t counters, unsign
 	review_overflows(model);
 }
 
-/* A WRMSR that starts, stops or loads a counter may be counted by it or not. */
+/* A counter may or may not count the WRMSR that starts, stops or loads it. */
 void write_register(struct model *model, const struct step *step)
 {
 	struct pmu_register reg = register_at(model->target, step->number);

@@ -36,7 +36,7 @@ bool demand_access(struct model *model, enum demand demand)
 
 const char *discord_text(const struct ruling *ruling, char text[DISCORD_TEXT_MAX])
 {
-	/* Those that begin with a space follow the name of the counter. */
+	/* A text that begins with a space follows the name of the counter. */
 	static const char *const texts[DISCORDS] = {
 		[DISCORD_NONE] = "",
 		[DISCORD_FAULT] = "a legal access raised #GP",

@@ -3,7 +3,7 @@
 
 #include "sequences/model/model.h"
 
-/* How an event follows from the work. */
+/* How an event's count follows from the work. */
 enum rate {
 	RATE_UNKNOWN,
 	RATE_INSTRUCTIONS,
@@ -18,32 +18,35 @@ struct tally {
 	uint64_t select; /* A fixed counter's field is kept in this form too. */
 	enum rate rate;
 	bool may_count_less, may_count_more;
-	/* The count less 2^width, so that it wraps at 0. */
+	/* The bounds of the count, less 2^width so that the wrap is at 0. */
 	int64_t least, most;
-	bool may_have_wrapped; /* since it was written */
-	bool is_unjudged;      /* PEBS may have reloaded it since it was written. */
-	bool was_armed_late;   /* It was started or written just before its wrap. */
+	bool may_have_wrapped; /* The counter may have wrapped since it was written. */
+	bool is_unjudged;      /* PEBS may have reloaded the counter since it was written. */
+	bool was_armed_late;   /* The counter was started or written just before its wrap. */
 
 	/* The rest is for KVM's bugs. KVM arms a perf event for each counter's overflow. */
 	uint64_t since_armed;
-	uint64_t lateness; /* The event overflows up to this many events after the counter. */
+	uint64_t lateness; /* The perf event overflows up to this many events after the counter. */
 	bool may_be_unarmed;
 };
 
-/* It is open from the first moment at which it may have happened, until its signs are overdue. */
+/*
+ * An overflow is open from the first moment at which it may have happened, until its status bit and
+ * its PMI are overdue.
+ */
 struct overflow {
-	unsigned counter; /* With NO_COUNTER it only stands for a PMI that is allowed. */
+	unsigned counter; /* With NO_COUNTER, the entry only stands for a PMI that is allowed. */
 	unsigned step;
 	bool is_pending; /* The counter may not have reached `certain_at` yet. */
 	int64_t certain_at;
-	uint64_t age; /* At least this many instructions have retired since then. */
+	uint64_t age; /* At least this many instructions have retired since `certain_at`. */
 	bool owes_status, owes_pmi, owes_record, owes_freeze;
 	bool has_int, may_interrupt, is_answered;
-	bool is_invented; /* An excuse allows it although the counter does not wrap. */
+	bool is_invented; /* An excuse allows this overflow although the counter does not wrap. */
 };
 
 #define MAX_OVERFLOWS (3 * MAX_STEPS + MAX_PMIS)
-/* In `freezers`, this is a cause that no counter stands for any longer. */
+/* In `freezers`, this bit is a cause of a freeze that no counter stands for any longer. */
 #define EARLIER_FREEZER BIT(NO_COUNTER)
 
 struct bounds {
@@ -57,17 +60,18 @@ struct model {
 	struct judgement *judgement;
 	unsigned step;
 
-	/* These are sets of counters, by their own enable and INT bits. */
+	/* The counters whose own enable bit is set, and those whose INT bit is. */
 	uint64_t enabled, interrupting;
 	uint64_t fixed_control, pebs_enable;
 	/* The bits that must be set, and those that may be. */
 	struct bounds global_control, status;
 	bool freezes_on_pmi, is_frozen;
-	uint64_t freezers; /* Their overflows may have frozen the counters. */
+	uint64_t freezers; /* The counters whose overflows may have caused a freeze. */
 	bool allows_rdpmc_in_ring3;
 
 	bool lvtpc_may_be_open, lvtpc_may_be_masked;
-	uint64_t deliveries;  /* These are the words of the ways in which a PMI may come. */
+	/* A mask of WORD_NMI and WORD_FIXED: the ways in which a PMI may come. */
+	uint64_t deliveries;
 	bool unmask_may_race; /* LVTPC was unmasked while a PMI may have been on its way. */
 	bool may_hold_pmi;    /* An overflow met a masked LVTPC. */
 	bool in_handler;
@@ -79,7 +83,7 @@ struct model {
 	bool has_unlisted_counter; /* A counter that CPUID does not list took a write. */
 	unsigned open_count;
 
-	/* A reset clears only the fields above these. */
+	/* Only the fields above this line are cleared when the model starts anew. */
 	struct tally tallies[MAX_COUNTERS];
 	struct overflow open[MAX_OVERFLOWS];
 };
@@ -109,30 +113,32 @@ bool demand_access(struct model *model, enum demand demand);
 /* In counts.c. */
 void select_event(struct model *model, unsigned counter, uint64_t select);
 void count_work(struct model *model, const struct work *work);
-/* One instruction that a hypervisor may carry out. The counters in `unsure` may leave it out. */
+/*
+ * Counts one instruction that a hypervisor may emulate. The counters in `unsure` may leave it out.
+ */
 void count_trap(struct model *model, struct work work, uint64_t counters, uint64_t unsure);
 void load_count(struct model *model, unsigned counter, uint64_t value);
 void judge_count(struct model *model, unsigned counter, bool in_ring3);
-/* After a write that has changed the controls of these counters. */
+/* Call this after a write that has changed the controls of these counters. */
 void rearm(struct model *model, uint64_t counters);
 
 /* In overflows.c. */
 struct overflow *open_overflow(struct model *model, unsigned counter, int64_t certain_at);
-/* After the counter's least position has grown, by `gained` over that many instructions. */
+/* Call this after a tally's `least` has grown, by `gained` over that many instructions. */
 void confirm_overflows(struct model *model, unsigned counter, uint64_t gained,
 		       uint64_t instructions);
 /* The counter has turned out not to have wrapped. */
 void retract_overflow(struct model *model, unsigned counter);
 /* The open overflows of these counters owe nothing any more. */
 void disturb_overflows(struct model *model, uint64_t counters);
-/* The same for a counter that can no longer get where they wait for it. */
+/* Like disturb_overflows(), for a counter that can no longer reach its overflows' `certain_at`. */
 void abandon_overflows(struct model *model, unsigned counter);
 void age_overflows(struct model *model, uint64_t instructions);
-/* Closes those that are at least this old, and objects to what they still owe. */
+/* Closes the overflows that are at least this old, and objects to what they still owe. */
 void close_overflows(struct model *model, uint64_t age);
 /* The status bits that may be set by now. */
 uint64_t possible_status(const struct model *model);
-/* After a change to LVTPC, an INT bit or the freeze. */
+/* Call this after a change to LVTPC, an INT bit or the freeze. */
 void review_overflows(struct model *model);
 void allow_pmi(struct model *model);
 void write_lvtpc(struct model *model, enum word word);
