@@ -38,7 +38,7 @@ def _is_whole(data: bytes, name: str) -> bool:
 
 
 def from_stick(source: Path, wanted: str | None, output: Path, progress: Progress) -> Path:
-    """Returns where the log is. One that is not whole replaces no file."""
+    """Returns the path of the saved log. A log that is not whole replaces no file."""
     if source.is_dir():
         name = _choose_log(source, os.listdir(source), wanted)
         guard({"-o": str(output)}, source.iterdir(), {"-o": Kind.LOG})
@@ -87,7 +87,7 @@ def _listen(port: "serial.Serial", recorder: Recorder, timeout: float | None) ->
 
 def from_serial(device: Path, baud: int, timeout: float | None, output: Path,
                 progress: Progress) -> Path:
-    """Returns where the log is, as from_stick() does."""
+    """Returns the path of the saved log. A log that is not whole replaces no file."""
     try:
         port = serial.Serial(str(device), baud, timeout=POLL_SECONDS, exclusive=True)
     except (serial.SerialException, ValueError) as error:

@@ -14,6 +14,6 @@ class Check:
 
 
 def checks(of_linux: bool = False) -> list[Check]:
-    """In running order."""
+    """Returns the checks in the order in which they run."""
     table = artifact("linux-checks.tsv" if of_linux else "checks.tsv")
     return [Check(*line.split("\t")) for line in table.read_text().splitlines()]

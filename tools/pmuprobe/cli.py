@@ -32,7 +32,7 @@ def build_parser(names: list[str]) -> argparse.ArgumentParser:
 
 
 def _declared(argv: list[str], name: str, default: int) -> int:
-    """What the chosen command's module says of itself, once it is imported."""
+    """Returns a constant of the chosen command's module, or `default` if it has none."""
     return getattr(sys.modules.get(f"{commands.__name__}.{''.join(argv[:1])}"), name, default)
 
 
@@ -57,7 +57,7 @@ def main(argv: list[str]) -> int:
             print(f"pmuprobe: {printable(message)}", file=sys.stderr)
         return _declared(argv, "EXIT_ERROR", EXIT_NO_VERDICT)
 
-    # Each of these unwinds as Ctrl-C does, so that QEMU is stopped and the log is kept.
+    # Both signals unwind as Ctrl-C does, so that QEMU is stopped and the log is kept.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)

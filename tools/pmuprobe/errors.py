@@ -7,7 +7,7 @@ EXIT_NO_VERDICT = 2
 
 
 class UserError(Exception):
-    """Its message is printed with no traceback, and the exit status is EXIT_NO_VERDICT."""
+    """The message is printed with no traceback, and the exit status is EXIT_NO_VERDICT."""
 
 
 class Failure(UserError):

@@ -22,7 +22,8 @@ EFI_SYSTEM_PARTITION = uuid.UUID("c12a7328-f81f-11d2-ba4b-00a0c93ec93b").bytes_l
 ISO_MARK_OFFSET = 0x8001
 ISO_MARK = b"CD001"
 
-# The same options then make the same image, and an emulated boot of it repeats to the instruction.
+# With a fixed date, the same options make the same image, whose emulated boot then repeats to the
+# instruction.
 FIXED_DATE = "946684800"
 
 CONFIG = "pmuprobe.cfg"

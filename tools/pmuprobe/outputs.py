@@ -15,7 +15,7 @@ from .errors import UserError
 from .log.lines import END, classify_all, split
 from .text import SIZE_LIMIT, clean, container_advice
 
-# A report quotes its logs.
+# A report quotes its logs, so only its start tells it from a log.
 REPORT_STARTS = (b"<!DOCTYPE html>", b"<?xml ")
 PROGRAM_STARTS = (b"\x7fELF", b"MZ")
 
@@ -25,7 +25,7 @@ _EXPECTATION = re.compile(
 
 
 class Kind(Enum):
-    """What a user would miss. Only an output of the same kind may take the place of one."""
+    """A kind of file that a user would miss. Only an output of the same kind may replace one."""
 
     LOG = "a log"
     IMAGE = "an archive or an image"
@@ -50,7 +50,8 @@ def _kind_of(path: str | Path) -> Kind | None:
 
 def guard(outputs: Mapping[str, str | None], inputs: Iterable[str | Path | None],
           kinds: Mapping[str, Kind] = {}) -> None:
-    """Refuses a slip on the command line. Outputs and their kinds go by their flags."""
+    """Refuses an output that would overwrite an input, another output, or a file of another Kind.
+    The keys of `outputs` and `kinds` are flags, such as -o."""
     inputs, taken = list(inputs), dict[str, str]()
     for flag, output in outputs.items():
         if output is None:
@@ -71,7 +72,7 @@ def guard(outputs: Mapping[str, str | None], inputs: Iterable[str | Path | None]
 
 @contextmanager
 def writing(path: str | Path) -> Iterator[None]:
-    """Names the file in an error that would not, such as a full disk."""
+    """Adds the file's name to an error that lacks one, such as that of a full disk."""
     try:
         yield
     except OSError as error:
@@ -102,8 +103,9 @@ def draft_beside(path: Path) -> Iterator[Path]:
 
 
 def _place_to_rename_to(path: str | Path) -> Path | None:
-    """None for what can only be written to: a device, a pipe, a file that the shell has opened, or
-    one in a read-only folder. One that may not be written to is refused as it is opened."""
+    """Returns None for what must be written in place: a device, a pipe, a file that the shell has
+    opened, or a file in a read-only folder. A read-only file gets None too, so that opening it
+    fails."""
     place = Path(os.path.realpath(path))
     if os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/")) or (
             os.path.lexists(place) and not (place.is_file() and os.access(place, os.W_OK))):
@@ -124,7 +126,8 @@ def _rename(draft: Path, place: Path) -> None:
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
-    """Where to write. Whatever ends the program, `path` is then the old file or the new, whole."""
+    """Yields the path to write to. However the program ends, `path` is then either the old file or
+    the whole new one."""
     try:
         if not (place := _place_to_rename_to(path)):
             yield Path(path)
@@ -165,7 +168,7 @@ class GrowingFile:
             _create_like(self.so_far, self._place)
         stack.enter_context(writing(path))
         stack.callback(self._remove_if_empty)
-        # Now, so that a bad path is an error before the machine boots.
+        # The file is opened now, so that a bad path is an error before the machine boots.
         self.file: TextIO = stack.enter_context(open(self.so_far, "a"))
         self._is_empty = True
 

@@ -36,7 +36,7 @@ def find_program(given: str | None) -> str:
 
 
 def escaped(path: Path) -> str:
-    """For a list of properties, in which a single comma would end the value."""
+    """Doubles each comma, since a single one would end a value in QEMU's list of properties."""
     return str(path).replace(",", ",,")
 
 
@@ -49,7 +49,7 @@ def version(program: str) -> str:
 
 
 def messages(path: Path) -> list[str]:
-    """The last that QEMU wrote to this file, of those that may matter."""
+    """Returns the last lines that QEMU wrote to this file, without the routine ones."""
     with path.open("rb") as file:
         lines = clean(file.read(MIB)).splitlines()
     return [line for line in lines if line.strip()
@@ -58,8 +58,8 @@ def messages(path: Path) -> list[str]:
 
 @contextmanager
 def _watched(group: int) -> Iterator[None]:
-    """Ends that group of processes if we are killed: our end of the pipe then closes. The signal
-    of a parent's death reaches only the first of them."""
+    """Kills the process group if we are killed, which closes our end of the watcher's pipe.
+    PR_SET_PDEATHSIG alone reaches only the group's first process."""
     with subprocess.Popen(["/bin/sh", "-c", f"read line || kill -KILL -{group}"],
                           stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
                           stderr=subprocess.DEVNULL, start_new_session=True) as watcher:
@@ -83,7 +83,7 @@ def running(command: Sequence[str], stdout: Stream = None,
             os._exit(1)
 
     try:
-        # A session of its own, because --qemu may be a script that starts the real one.
+        # QEMU gets its own session, because --qemu may be a script that starts the real one.
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr,
                                    pass_fds=inherited, start_new_session=True,
                                    preexec_fn=die_with_parent)

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 @contextmanager
 def folder() -> Iterator[Path]:
-    """The shell waits for the end of a pipe that only we hold open."""
+    """If we are killed, a pipe that only we hold open closes, and a shell removes the folder."""
     with TemporaryDirectory(prefix="pmuprobe-") as name, subprocess.Popen(
             ["/bin/sh", "-c", 'read line || rm -rf "$0"', name], stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,

@@ -10,7 +10,7 @@ STANDARD_ERROR = 2
 
 
 def discard(descriptor: int) -> None:
-    """From now on, even what Python flushes as it exits."""
+    """Sends all further output to /dev/null, even what Python flushes as it exits."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
@@ -36,7 +36,7 @@ class _Lenient(io.TextIOBase):
 @contextmanager
 def lenient_standard_error() -> Iterator[None]:
     if not sys.stderr:
-        # Else the next file to be opened would get its number, and other programs' messages.
+        # Otherwise the next file opened would get descriptor 2, and other programs' messages.
         discard(STANDARD_ERROR)
         sys.stderr = open(STANDARD_ERROR, "w")
     with redirect_stderr(cast(TextIO, _Lenient(sys.stderr))):

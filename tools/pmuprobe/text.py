@@ -14,7 +14,7 @@ _ESCAPE_SEQUENCE = re.compile(
 _CONTROLS = bytes(set(range(ord(" "))) - set(b"\t\n\r\x1b")) + b"\x7f"
 _UNPACK = "compressed: give `{} FILE` to the command as -"
 _CAPTURE = "a disk image, in which deleted logs linger: `pmuprobe capture FILE -o LOG` gets its log"
-# Files that are not text, although text may show through them, by the mark at their start.
+# These marks at a file's start show that it is not text, although text may show through.
 _CONTAINERS = {
     rb"\x1f\x8b\x08": _UNPACK.format("zcat"), rb"\xfd7zXZ\0": _UNPACK.format("xzcat"),
     rb"BZh[1-9]1AY&SY": _UNPACK.format("bzcat"), rb"\x28\xb5\x2f\xfd": _UNPACK.format("zstdcat"),
@@ -36,7 +36,7 @@ def read_text(name: str, limit: int = SIZE_LIMIT) -> str:
 
 
 def read_bytes(name: str, limit: int) -> bytes:
-    """Of a text file, or of standard input for `-`."""
+    """Reads a text file, or standard input for `-`, without decoding it."""
     if name == STANDARD_INPUT and (not sys.stdin or sys.stdin.buffer.closed):
         raise UserError("standard input is closed, or `-` is given more than once")
     try:
@@ -60,7 +60,7 @@ def clean(data: bytes) -> str:
 
 
 def printable(text: str) -> str:
-    """Replaces whatever could steer a terminal or is illegal in XML, but for line ends."""
+    """Replaces whatever could steer a terminal or is illegal in XML, except line ends."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() or char == "\n" else "?" for char in text)

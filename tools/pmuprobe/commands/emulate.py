@@ -32,7 +32,7 @@ from ..view import terminal
 
 HELP = "boot any multiboot kernel on the emulated PMU, and say what became of its PMIs"
 TAKES_QEMU_ARGS = True
-# For the emulator to stop, and to record the guest's last state.
+# The emulator gets this long to stop, and to record the guest's last state.
 SECONDS_TO_STOP = 5
 
 
@@ -62,13 +62,14 @@ def _module(text: str) -> Module:
 
 
 def _is_pmuprobe(kernel: Path) -> bool:
-    """Its log must say that it is emulated, whatever the file is called."""
+    """Knows our own kernel by its content, since its log must say that it is emulated whatever the
+    file is called."""
     data = read_kernel(kernel)
     return b"pmuprobe" in data and HEADER.encode() in data
 
 
 def _own_options(append: str) -> tuple[str, ...]:
-    """pmuprobe would halt at its end, which is an error here."""
+    """Adds end=exit, since pmuprobe would otherwise halt at its end, which is an error here."""
     keys = [option.partition("=")[0].lower() for option in append.split()]
     if "platform" in keys:
         raise UserError("--append platform=...: an emulated run is always labelled as that")
@@ -120,7 +121,7 @@ def _serve_gdb(args: Namespace, ask_to_stop: int, stack: ExitStack) -> gdb.Serve
 
 def _emulate(args: Namespace, request: emulator.Request, readers: list[journal.Reader],
              log: bytearray | None) -> tuple[emulator.Outcome, str | None]:
-    """`log` receives the output, if it is given. Also returns why the guest was stopped."""
+    """Returns the outcome, and why the guest was stopped. `log`, if given, gets the output."""
     with ExitStack() as stack:
         workdir = stack.enter_context(scratch.folder())
         stop, ask_to_stop = os.pipe()
@@ -139,7 +140,7 @@ def _emulate(args: Namespace, request: emulator.Request, readers: list[journal.R
             if server:
                 print(f"pmuprobe: waiting for GDB: gdb {shlex.quote(str(args.kernel))} "
                       f"-ex 'target remote {server.address}'", file=sys.stderr, flush=True)
-            # Through a pipe, since QEMU would leave our own standard output non-blocking.
+            # Output goes through a pipe, or QEMU would leave our standard output non-blocking.
             ended = Event()
             Thread(target=_copy_output, args=(process.stdout.fileno(), log, ended),
                    daemon=True).start()

@@ -22,13 +22,14 @@ from ..launch.session import why_qemu_ended
 from ..text import abridged, printable
 
 HELP = "run a command as root in a real Linux, on the emulated PMU"
-TAKES_QEMU_ARGS = True  # which here are the command
+TAKES_QEMU_ARGS = True  # Here, what follows `--` is the command.
 EXIT_ERROR = 125
 DEFAULT_TIMEOUT = 600
-# It has 8 counters while Hyper-Threading is off, so the events of `perf stat -d` take no turns.
+# Skylake has 8 counters with Hyper-Threading off, so `perf stat -d` needs no multiplexing.
 DEFAULT_CPU, DEFAULT_COUNTERS = "skylake", 8
 DEFAULT = f"{DEFAULT_CPU} with {DEFAULT_COUNTERS} counters"
-# For the guest to say what is running. It asks every 0.1 s by its own clock, which can be slow.
+# The guest gets this long to say what is running. It asks every 0.1 s by its own clock, which can
+# be slow.
 SECONDS_TO_STOP = 10
 
 
@@ -71,7 +72,7 @@ def _command(args: Namespace) -> tuple[str, ...]:
 
 
 def _own_streams() -> dict[int, int]:
-    """A terminal's input is left alone: there is no terminal inside."""
+    """Standard input is not passed on from a terminal, since the guest has no terminal."""
     has_input = (sys.stdin and not sys.stdin.isatty()
                  and not os.path.samestat(os.fstat(INPUT), os.stat(os.devnull)))
     return {number: number for number in (*[INPUT] * bool(has_input), OUTPUT, ERRORS)}

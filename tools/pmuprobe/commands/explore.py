@@ -20,7 +20,7 @@ HELP = "judge random register accesses by the architecture, and shrink each disa
 TAKES_QEMU_ARGS = True
 SEQUENCES, DISTURBED_SEQUENCES, MOST_SEQUENCES = 1000, 5, 100_000_000
 STEPS_IN_A_SEQUENCE = 15
-# What shrinking may take, when it meets every kind of disagreement.
+# Shrinking may take this many runs, if it meets every kind of disagreement.
 RUNS_TO_SHRINK, DISTURBED_RUNS_TO_SHRINK = 10_000, 100
 
 
@@ -55,7 +55,7 @@ def _text(case: Case, run: Run, wanted: request.BootRequest) -> str:
 
 
 def _save(case: Case, text: str, folder: Path) -> str:
-    """No file is replaced: someone may have worked on it."""
+    """Never replaces a file, since someone may have worked on it."""
     names = (folder / f"{case.name}{f'-{number}' * (number > 1)}.steps" for number in count(1))
     path = next(name for name in names if not name.is_symlink() and (
         not name.exists() or name.is_file() and name.read_bytes() == text.encode()))

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    # Imported late: matplotlib takes a second, which `pmuprobe --help` should not.
+    # The import is late: matplotlib takes a second, which `pmuprobe --help` should not.
     from ..report.page import fleet_headline, render
 
     guard({"-o": args.output}, args.logs)

@@ -7,7 +7,7 @@ _RANGE = re.compile(r"([0-9]{1,4})(?:-([0-9]{1,4}))?")
 
 @lru_cache(maxsize=1024)
 def parse(text: str) -> int:
-    """The mask of a list; parts that are garbled add nothing."""
+    """Returns the mask of a list. Garbled parts add nothing."""
     mask = 0
     for part in text.split(","):
         if match := _RANGE.fullmatch(part):

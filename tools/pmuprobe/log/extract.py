@@ -9,7 +9,7 @@ from itertools import chain, combinations, islice
 from . import wrapping
 from .lines import BEGIN, END, HEADER, META, Line, classify_all, split
 
-# Guesses at which lines are the log's stop when they have covered this many in all.
+# Guessing which lines are the log's stops once the guesses have covered this many lines.
 MOST_LINES_GUESSED = 50_000
 
 
@@ -24,7 +24,7 @@ class Extract:
 
 @dataclass(frozen=True)
 class Boot:
-    """As found. Only those that are wanted pay for extract()."""
+    """One boot as it was found. extract() is costly, so it runs only for a boot that is wanted."""
 
     lines: list[Line]
     capture: list[str]
@@ -49,7 +49,7 @@ def _name(result: Line) -> str:
 
 
 def _doubts(body: list[Line]) -> list[str | None]:
-    """For each line, the kind of doubt whether it is the log's; None if there is none."""
+    """Returns, for each line, None if it is surely the log's, or else the kind of doubt."""
     begun = {line.text.removeprefix(BEGIN) for line in body if line.text.startswith(BEGIN)}
     return [None if line.sort == "own" or line.sort == "result" and _name(line) in begun else
             f"# {line.text.split()[1]}" if line.sort == "record" else line.sort for line in body]
@@ -116,7 +116,8 @@ def _is_a_boot(rest: list[Line], before: list[Line]) -> bool:
 
 
 def _boots(lines: list[Line]) -> list[tuple[list[Line], list[Line]]]:
-    """Each boot, and what follows it. The first is empty, for what comes before any boot."""
+    """Returns each boot with the lines that follow it. The first boot is empty, and is followed by
+    whatever comes before any real one."""
     sections: list[list[Line]] = [[]]
     for line in lines:
         if line.sort == "header":

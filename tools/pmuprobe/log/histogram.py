@@ -26,6 +26,6 @@ def summarise(bins: dict[int, int]) -> dict[str, int]:
 
 
 def bin_range(low: int, largest: int | None = None) -> str:
-    """The values that a bin may hold, given the largest of all, if that is known."""
+    """Spells the values that a bin may hold. `largest` is the histogram's maximum, if known."""
     high = 2 * low - 1 if largest is None else min(2 * low - 1, largest)
     return f"{low:,}" if high <= low else f"{low:,}-{high:,}"

@@ -6,7 +6,7 @@ HEADER = "TAP version 13"
 BAIL_OUT = "Bail out!"
 META, BEGIN, END = "# meta format=", "# begin check=", "# end pass="
 
-# No other program prints an "own" record. Of every other sort, only the context can tell.
+# No other program prints an "own" record. For every other sort, only the context can tell.
 Sort = Literal["header", "own", "result", "plan", "bail", "record", "remark"]
 
 _LINE = re.compile(
@@ -38,11 +38,11 @@ def split(text: str) -> list[str]:
 
 
 def classify(line: str, number: int = 0, column: int = 0) -> Line | None:
-    """None if someone else wrote it. `column` is where the log's last line began."""
+    """Returns None for another program's line. `column` is where the log's last line began."""
     line = line.rstrip()
     if line.endswith(HEADER):
         return Line("header", HEADER, line.removesuffix(HEADER), number)
-    # Most of a capture is ruled out at once, which the pattern would take long over.
+    # This rules out most of a capture far sooner than the pattern would.
     if not ("# " in line or "ok " in line or "1.." in line or BAIL_OUT in line):
         return None
     if match := _LINE.search(line):

@@ -11,7 +11,7 @@ MARKS = {"labels": "@", "noisy": "~", "steady": ""}
 
 @cache
 def _keys_of_first_release() -> dict[str, Record]:
-    """Its checks printed no `keys`. Unlike those, these list the steady figures too."""
+    """Makes up the `keys` records that 0.1.0 lacked. Unlike real ones, they list steady keys."""
     def marked(words: str, mark: str) -> str:
         return ",".join(word.lstrip("@~") for word in words.split()
                         if word.removesuffix(word.lstrip("@~")) == mark)

@@ -80,7 +80,7 @@ class Record:
 
     @property
     def payload(self) -> dict[str, str]:
-        """The fields but those that say where the record belongs."""
+        """The fields, without `check` and `cpus`."""
         return {key: text for key, text in self.fields.items() if key not in ("check", "cpus")}
 
 
@@ -101,7 +101,7 @@ class Result:
 
     @property
     def says_nothing(self) -> bool:
-        """Whether it skipped because of this run, and not because of the machine."""
+        """Whether the check skipped because of this run, and not because of the machine."""
         return self.inconclusive or self.verdict is Verdict.SKIP and self.reason == "only one CPU"
 
 
@@ -170,7 +170,7 @@ class Run:
 
     @cached_property
     def through_linux(self) -> bool:
-        """Whether pmuprobe-linux wrote it."""
+        """Whether pmuprobe-linux wrote the log."""
         return bool(self.select("linux"))
 
     @cached_property
@@ -204,7 +204,7 @@ class Run:
 
     @cached_property
     def asked(self) -> list[Result]:
-        """Less the checks that run whatever `only` and `skip` say."""
+        """The results, without the checks that ran although `only` or `skip` left them out."""
         def listed(name: str, option: str, default: bool) -> bool:
             return default if option not in self.options else \
                 any(fnmatchcase(name, glob) for glob in self.options[option].split(","))

@@ -98,7 +98,7 @@ def _boots(text: str, source: str) -> list[Boot]:
 
 
 def parse(text: str, source: str = "log") -> Run:
-    """The last boot, in text that text.clean() has been over."""
+    """Returns the last boot in `text`, which must have been through text.clean()."""
     found = _boots(text, source)
     headed = [boot for boot in found if not boot.headless]
     run = _run(headed[-1].extract(), source)
@@ -130,7 +130,7 @@ def load_every_boot(name: str) -> list[Run]:
 
 
 def load_each(names: list[str], every_boot: bool = False) -> Iterator[Run | Unreadable]:
-    """One at a time, so that a thousand fit in memory."""
+    """Yields the logs one at a time, so that a thousand fit in memory."""
     if len(names) > MOST_LOGS:
         raise UserError(f"{len(names):,} logs are more than the limit of {MOST_LOGS:,}")
     for name in names:

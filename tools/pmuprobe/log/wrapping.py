@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from .lines import classify
 
-# At a margin, this many lines that have nothing else in common end in the same column.
+# A margin is assumed if this many lines that begin differently end in the same column.
 LINES_AT_A_MARGIN = 3
 TELLING_LENGTH = 24
-# The last line may go on for this many more.
+# The log's last line may have been wrapped onto this many more.
 LAST_LINES = 2
 
 
@@ -26,7 +26,8 @@ def margin(capture: list[str], own: list[int]) -> int | None:
 
 
 def rejoined(capture: list[str], own: list[int], first: int) -> Iterator[list[str]]:
-    """The boot's part of the capture, as if it was wrapped at a column, and as if between words."""
+    """Yields the boot's lines rejoined in two ways: as if wrapped at a column, and as if wrapped
+    between words."""
     if not own:
         return
     width = _width(capture, own)
