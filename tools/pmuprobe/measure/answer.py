@@ -25,7 +25,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Count:
-    """For one pass. `state` is `counted`, or why there are no figures."""
+    """The figures are for one pass. `state` is `counted`, or says why there are none."""
 
     event: str
     cpu: str

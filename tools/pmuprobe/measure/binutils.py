@@ -77,7 +77,7 @@ def _tool(command: Sequence[str | Path], failure: str, source: str = "") -> list
 
 
 def _messages(lines: list[str]) -> list[str]:
-    """Without the names of temporary files."""
+    """Returns the tools' messages, without the names of temporary files."""
     lines = [re.sub(r"^(ld: )?(\S*snippet\.o: ?)?", "", line).replace("{standard input}:", "line ")
              for line in lines if line and not line.endswith(":")
              and "against undefined symbol" not in line and "RWX permissions" not in line]

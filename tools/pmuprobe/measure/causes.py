@@ -9,7 +9,7 @@ PAGE = 0x1000
 
 
 def likely_cause(problem: Problem, emulated: bool) -> str:
-    """Empty if none is known."""
+    """Returns an empty string if no cause is known."""
     causes: dict[str, str] = texts("snippet")
     if problem.kind == "timeout":
         return causes["timeout"]

@@ -44,7 +44,8 @@ def _with_periods(request: BootRequest, periods: int) -> BootRequest:
 
 
 def boot(request: BootRequest, smp: int, periods_chosen: bool) -> Boot:
-    """Where sampling is slow, samples less, unless the user said how much or for how long."""
+    """If sampling proves slow, samples fewer periods, unless the user gave a number or a
+    timeout."""
     period = int(request.option("measure.period") or 0)
     may_shorten = period and not (periods_chosen or request.timeout or request.option("only"))
     request = _adapted(request, smp)
@@ -62,8 +63,8 @@ def boot(request: BootRequest, smp: int, periods_chosen: bool) -> Boot:
 
 
 def without_unmodelled(boot: Boot, log: str | None, older_log: bytes) -> Run:
-    """Such an event counts nothing in the emulator, or something made up, which must not be shown
-    or kept. On a hybrid CPU, the answer is that of the core types which counted it."""
+    """Drops the counts of unmodelled events, which are 0 or made up and must be neither shown nor
+    saved. On a hybrid CPU, the answer comes from the core types that did count the event."""
     if not boot.emulation:
         return boot.run
     ended = boot.emulation

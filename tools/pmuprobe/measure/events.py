@@ -10,7 +10,7 @@ from ..errors import UserError
 from . import pfm
 from .tables import Model
 
-# The kernel finds these on the CPU that it runs on (pmu/events.c).
+# The kernel looks these names up for the CPU that it runs on (pmu/events.c).
 GENERIC = ("instructions", "branches", "cycles", "ref-cycles", "slots", "bus-cycles",
            "cache-references", "cache-misses", "branch-misses", "stalled-cycles-frontend",
            "stalled-cycles-backend")
@@ -23,7 +23,7 @@ INTEL_FIXED = {"inst_retired.any": "r100", "cpu_clk_unhalted.thread": "r200",
 MOST_EVENTS = 64
 LONGEST_NAME = 110
 EVTSEL_RINGS = 3 << 16
-# How alike a misspelt name is to the right one.
+# A name at least this similar to a known one is taken for a misspelling of it.
 TYPO = 0.8
 
 INSTEAD = "use generic events such as instructions, or raw codes such as r01c4"
@@ -49,7 +49,7 @@ def _split(arguments: Sequence[str]) -> list[str]:
 
 
 def _portable_spec(name: str) -> str | None:
-    """For a generic or raw event; None for any other name."""
+    """Returns the kernel's form of a generic or raw event, and None for any other name."""
     stem, _, modifiers = name.lower().partition(":")
     stem = ALIASES.get(stem, stem)
     if raw := _RAW.fullmatch(stem):

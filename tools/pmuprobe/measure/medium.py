@@ -28,7 +28,7 @@ def guard_output(args: argparse.Namespace, source: str | None) -> None:
 
 def machine_options(args: argparse.Namespace) -> list[str]:
     """Those options of `run` that mean something on another machine. The rest are refused."""
-    # Only a boot in QEMU has reason to restrict these two.
+    # Only a boot in QEMU has reason to restrict serial= and platform=.
     free = [item for item in args.set if item.startswith(("serial=", "platform="))
             and item.isascii() and len(item.split()) == 1]
     rest = [item for item in args.set if item not in free]

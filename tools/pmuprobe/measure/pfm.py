@@ -11,7 +11,7 @@ PFM_PLM0, PFM_PLM3 = 1, 8
 PFM_OS_NONE = 0
 PFM_ERR_NOTFOUND, PFM_ERR_UMASK, PFM_ERR_ATTR = -4, -6, -8
 PFM_ATTR_UMASK = 1
-# More than the library has, of tables and of one event's registers.
+# libpfm4 has fewer tables than this, and fewer registers for one event.
 MOST_TABLES = 2048
 MOST_CODES = 8
 
@@ -98,7 +98,7 @@ def table(name: str) -> Iterator[Table | None]:
     try:
         infos = (info for number in range(MOST_TABLES)
                  if not library.pfm_get_pmu_info(number, ctypes.byref(info := _TableInfo())))
-        # The library takes the first table whose name starts so, and says nothing if none does.
+        # libpfm4 takes the first table whose name starts with `name`, and is silent if none does.
         yield next((Table(library, info) for info in infos
                     if info.present and info.name.decode() == name), None)
     finally:

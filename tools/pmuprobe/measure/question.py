@@ -13,7 +13,7 @@ from .tables import Model
 
 DEFAULT_SNIPPET = "mov $1000, %ecx; 1: dec %ecx; jnz 1b"
 MOST_SAMPLED_EVENTS = 8
-# What the kernel's record has room for.
+# The kernel's record has room for this many characters of the snippet.
 MOST_SOURCE_IN_LOG = 150
 MULTIPLES = {"": 1, "k": 1 << 10, "m": 1 << 20}
 

@@ -20,7 +20,7 @@ def _line(text: str, offset: int) -> int:
 
 
 def _code(text: str) -> str:
-    """With the same lines, less comments and strings."""
+    """Masks comments and strings with underscores, and keeps every line in its place."""
     return _STRING_OR_COMMENT.sub(lambda match: re.sub("[^\n]", "_", match[0]), text)
 
 
@@ -41,7 +41,8 @@ def checked(data: bytes) -> str:
 
 
 def doubts(source: str, intel_syntax: bool) -> Iterator[str]:
-    """Whoever separates instructions writes `a; b`. NASM's comment stands apart from the code."""
+    """Warns of a `;` that looks like a NASM comment. As a separator it is written `a; b`, while a
+    comment stands apart from the code."""
     code = _code(source)
     in_lines = intel_syntax and "\n" in source.strip()
     if found := re.search(r"(?:^|[ \t]);[ \t]*[^\s_]" + r"|;[ \t]*[^\s_]" * in_lines, code, re.M):

@@ -1,4 +1,4 @@
-"""Which of libpfm4's tables names a CPU's events. Left alone, it would take the host's."""
+"""Chooses libpfm4's table of events for a CPU. Left alone, libpfm4 would take the host's."""
 from dataclasses import dataclass
 
 from ..launch import host

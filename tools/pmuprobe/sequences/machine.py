@@ -14,7 +14,7 @@ from .steps import Step
 
 MOST_SLACK = 100_000_000
 EXACT_PLATFORMS = ("emulated", "emulated-kvm")
-# The seconds that it may take, several times over.
+# These make up the timeout, and are several times what a run needs.
 SECONDS_PER_DISTURBANCE = 120
 SECONDS_PER_STEP = {"emulated-kvm": 0.05}
 SECONDS_PER_STEP_ELSEWHERE = 0.005
@@ -42,7 +42,7 @@ def write_medium(args: argparse.Namespace, options: list[str], source: str | Non
 
 
 def vendor(args: argparse.Namespace) -> str:
-    """That of the machine that the steps would run on, for names that both vendors have."""
+    """Returns the target machine's vendor, which decides a name that both vendors have."""
     if args.write and not args.cpu:
         raise UserError("both vendors have registers of these names: say which with --cpu, or "
                         "give their addresses")
@@ -54,7 +54,7 @@ def vendor(args: argparse.Namespace) -> str:
 
 
 def cpu_for(steps: list[Step]) -> str | None:
-    """A built-in CPU that has all that the steps use, where the default has not."""
+    """Returns a built-in CPU that has all that the steps use, or None if the default will do."""
     names = [step.msr.name for step in steps if step.msr]
     if any(re.match("IA32_PMC_(GP|FX)", name) for name in names):
         return "lunarlake"
@@ -70,7 +70,8 @@ def cpu_for(steps: list[Step]) -> str | None:
 
 def boot(args: argparse.Namespace, wanted: BootRequest, options: list[str], *, cpus: int,
          steps: int, instructions: int = 0, disturbances: int = 0, cpu: str | None = None) -> Run:
-    """The figures say how much is to be done. `cpus` and `cpu` are for a user who chose none."""
+    """`steps`, `instructions` and `disturbances` size the timeout. `cpus` and `cpu` are the
+    defaults for an emulated machine."""
     if wanted.platform in request.THROUGH_PERF:
         raise UserError(f"steps need the registers, which --platform {wanted.platform} leaves to "
                         "Linux")

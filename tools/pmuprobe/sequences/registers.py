@@ -23,7 +23,8 @@ _ROWS: tuple[tuple[str, str, int | list[int]], ...] = (
     ("PerfCntrGlobalStatus", "amd", 0xc0000300), ("PerfCntrGlobalCtl", "amd", 0xc0000301),
     ("PerfCntrGlobalStatusClr", "amd", 0xc0000302), ("PerfCntrGlobalStatusSet", "amd", 0xc0000303))
 
-# By the register of `decode`: a pattern of the name as typed, and its row on Intel and on AMD.
+# For each register of `decode`: a pattern for the typed name, and its first MSR on Intel and on
+# AMD.
 _NAMED: dict[str, list[tuple[str, int | None, int | None]]] = {
     "perfevtsel": [("legacy|k7", None, 0xc0010000), ("", 0x186, 0xc0010200)],
     # Linux's MSR_IA32_PMC0 is the manual's IA32_A_PMC0.
@@ -85,7 +86,7 @@ def _by_name(text: str) -> list[Msr]:
 
 
 def candidates(text: str) -> list[Msr]:
-    """One for each vendor that has a register of that address or name."""
+    """Returns one MSR for each vendor that has a register of that address or name."""
     if msr := _by_number(text):
         return [msr]
     if own := [msr for msr in by_address().values() if msr.name.lower() == text]:

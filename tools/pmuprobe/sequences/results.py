@@ -9,7 +9,7 @@ from .steps import Step
 
 @dataclass(frozen=True)
 class Replayed:
-    """One step, with what it read and what it had to."""
+    """One step, with what it read and what it was required to read."""
 
     step: Step
     record: Record
@@ -21,7 +21,7 @@ class Replayed:
 
     @property
     def bits(self) -> tuple[int, int] | None:
-        """The value that is required, and the mask of the bits in which it is."""
+        """The required value, and the mask of the bits that must match it."""
         value, _, mask = self.record.text("required").partition("/")
         return _pair(value, mask)
 

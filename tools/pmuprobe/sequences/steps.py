@@ -14,7 +14,7 @@ MOST_SHOWN = 40
 HALT_MICROSECONDS = 2000
 NARROW_REACH = 1 << 31
 WIDEST_COUNT = 1 << 47
-# LBR, and the three kinds of freeze. The others trace branches, into memory or by a trap.
+# These bits are LBR and the three freezes. The others trace branches, into memory or by a trap.
 HARMLESS_DEBUGCTL = 0x5801
 
 # Capitals stand for a number, and brackets for what may be left out.
@@ -32,7 +32,7 @@ _GROUPED = re.compile(r"(?<!\w)[0-9]{1,3}(?:[,' \u202f][0-9]{3})+(?!\w)")
 
 @dataclass(frozen=True)
 class Step:
-    """The words are the kernel's. While `choices` has two registers, the vendor is undecided."""
+    """`words` are in the kernel's form. While `choices` has two MSRs, the vendor is undecided."""
 
     words: tuple[str, ...]
     line: int = 0
