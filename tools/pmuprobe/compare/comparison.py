@@ -63,10 +63,10 @@ def _cluster(numbers: list[float], rule: Rule) -> dict[float, int]:
 
 
 def _row(key: Key, column: Column) -> Row | None:
-    """None if all the values are the same."""
+    """Returns None if all the values are the same."""
     present = [value for value in column if value]
     texts = {text: index for index, text in enumerate({value.text for value in present})}
-    # One log may call noisy what another, of an older release, does not.
+    # One log may call a figure noisy that another, of an older release, does not.
     rule = next((value.rule for value in present if not value.rule.decides), present[0].rule)
     numbers = sorted({value.number for value in present if value.number is not None})
     if len(numbers) > 1:
@@ -153,7 +153,8 @@ def _subjects(members: list[Member]) -> Row:
 
 
 def compare(everyone: Fleet, indexes: list[int] | None = None) -> Comparison:
-    """Of those logs, or of all. The result refers to a log by its place among them."""
+    """Compares the logs at `indexes`, or all. The result refers to a log by its place among
+    them."""
     fleet = select(everyone, indexes or list(range(len(everyone.members))))
     rows = [row for key, column in fleet.columns.items() if (row := _row(key, column))]
     differences = [row for row in rows if Rule(row.method).decides]
@@ -162,7 +163,7 @@ def compare(everyone: Fleet, indexes: list[int] | None = None) -> Comparison:
     overall = [row for row in (_outcomes(fleet.members), _subjects(fleet.members))
                if len(set(row.classes)) > 1]
     groups = _group(overall + differences, count)
-    # Mostly another row tells the same story, and better.
+    # The overall rows are added only if no other row splits the logs in the same way.
     if overall and groups != _group(differences, count):
         differences = overall + differences
     shared = sum(key.topic == "verdict" and all(column) for key, column in fleet.columns.items())

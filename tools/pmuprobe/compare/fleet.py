@@ -35,7 +35,7 @@ class Member:
     # Machines of one model should behave alike.
     model: tuple[str, ...]
     failures: tuple[str, ...]
-    # The checks that it was run for, or the events of `measure`.
+    # These are the checks that were asked for, or the events of `measure`.
     subjects: frozenset[str]
     depth: Depth
 
@@ -49,7 +49,7 @@ class Fleet:
 
 
 def _spread_uniform_cores(columns: dict[Key, Column], types: set[str]) -> None:
-    """Sets a uniform CPU beside each core type of a hybrid one."""
+    """Copies a uniform CPU's values to each core type of a hybrid one, so that they compare."""
     for key in [key for key in columns if key.core_type == UNIFORM]:
         uniform = columns.pop(key)
         for name in sorted(types):
@@ -72,7 +72,7 @@ def _deny_findings(fleet: Fleet) -> None:
 
 
 def select(fleet: Fleet, indexes: list[int]) -> Fleet:
-    """These logs, ready to be compared with each other."""
+    """Returns the fleet of just these logs, ready to be compared with each other."""
     columns = {key: part for key, column in fleet.columns.items()
                if any(part := [column[index] for index in indexes])}
     chosen = Fleet([fleet.members[index] for index in indexes], columns, fleet.makers)

@@ -28,13 +28,14 @@ def _depth(member: Member) -> int:
 
 
 def _cleared(fleet: Fleet, index: int, check: str) -> bool:
-    """Linux's own checks have no twin on the registers. A whole run there speaks for them."""
+    """Whether the log at `index` passes `check`. Linux's own checks have no twin in the kernel, so
+    a whole run of the kernel stands in for them."""
     verdict = fleet.columns[Key("verdict", check, "", "", "")][index]
     return verdict.text in ("pass", "known") if verdict else not fleet.members[index].depth.partial
 
 
 def _above(fleet: Fleet, lower: int, upper: int) -> Layer:
-    """`upper` fails, and nothing below it does."""
+    """Names the layer at fault when the log `upper` fails and none below it does."""
     depth, failures = fleet.members[upper].depth, list(fleet.members[upper].failures)
     if depth.core_state == "denied":
         return Layer("settings", failures)
@@ -56,7 +57,7 @@ def _one_machine(members: list[Member]) -> bool:
 
 
 def layer_at_fault(fleet: Fleet) -> Layer | None:
-    """None unless each log is from another depth, and one of them went through Linux."""
+    """Returns None unless the logs all differ in depth, and one went through Linux."""
     members = fleet.members
     order = sorted(range(len(members)), key=lambda index: _depth(members[index]))
     depths = set(map(_depth, members))

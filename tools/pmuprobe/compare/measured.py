@@ -9,13 +9,14 @@ from ..measure.answer import CHECK, per_pass, printed
 EXACT_EVENTS = {"GenuineIntel": (0xC0, 0xC4, 0x100), "AuthenticAMD": (0xC0, 0xC2),
                 "HygonGenuine": (0xC0, 0xC2)}
 EXACT_ELSEWHERE = (0xC0,)
-# The bits of an event select from USR to EN, but for edge, pin control and any thread.
+# These are an event select's USR, OS, INT and EN bits.
 MODE_BITS = 0x530000
 
 
 def comparable(run: Run) -> Sequence[Record]:
-    """The run's records. Those of `measure` name their event in place of its index, and where that
-    event need not repeat exactly, `least` gives way to `about`, its count for one pass."""
+    """Returns the run's records, with those of `measure` restated. They name their event instead of
+    its index. For an event that need not repeat exactly, `about`, the count for one pass, replaces
+    `least`."""
     if CHECK not in run.results:
         return run.records
     own = run.data(CHECK)

@@ -11,9 +11,9 @@ from .keys import UNKNOWN, Keys, keys_of
 
 UNIFORM = "uniform"
 PLACE_KEYS = ("check", "cpus", "core_type")
-# Boot options that have a key of their own, or no bearing on the results.
+# These boot options have a key of their own, or no bearing on the results.
 RECORDED = ("host.", "platform=", "effort=", "end=", "measure.")
-# Periods in which the PMU had no chance to interrupt.
+# These keys count periods in which Linux gave the PMU no chance to interrupt.
 WITHHELD_BY_LINUX = ("in_throttle", "preempted", "unrecorded")
 
 Topic = Literal["identity", "unit", "verdict", "finding", "measurement"]
@@ -44,7 +44,7 @@ class Value(NamedTuple):
 
 YES, NO = Value("yes"), Value("no")
 VERDICTS = {verdict: Value(verdict.value) for verdict in Verdict}
-# The logs of a fleet have the same keys, and a look-up is faster than making one.
+# A fleet's logs have the same keys, and looking a Key up is faster than making it.
 _key = lru_cache(maxsize=1 << 13)(Key)
 
 
@@ -147,7 +147,8 @@ def profile(run: Run, everything: bool) -> dict[Key, Value]:
                 continue
             for key, value in _entries(record, core_type, keys.get(check, UNKNOWN),
                                        settings.get(check), everything):
-                # Where CPUs of one type disagree, exact values all count; else most CPUs' does.
+                # If CPUs of one type disagree, all exact values are kept; otherwise the majority's
+                # is.
                 earlier = values.setdefault(key, value)
                 if earlier is value:
                     weights[key] = weight

@@ -13,7 +13,7 @@ LISTED_METHODS: tuple[Method, ...] = ("exact", "aside", "context")
 TOLERANT_METHODS: tuple[Method, ...] = ("rate", "count", "distribution")
 OTHER_CPUS_SUFFIXES = ("_min", "_max")
 BOUND_SUFFIXES = ("_floor", "_ceiling")
-# Above any skid, so that no period merges on a healthy machine.
+# This is above any skid, so that no period merges on a healthy machine.
 LONG_PERIOD = 50_000
 
 
@@ -23,7 +23,7 @@ class Rule:
     per: str = ""
     factor: float = 1
     slack: float = 0
-    # If it is given, `slack` holds only from LONG_PERIOD on.
+    # If this is given, it replaces `slack` below LONG_PERIOD.
     slack_at_short_periods: float | None = None
 
     @property
@@ -36,7 +36,7 @@ class Rule:
 
 UNKNOWN = Rule("context")
 EXACT, STEADY, ASIDE = Rule("exact"), Rule("steady"), Rule("aside")
-# As far apart as the kernel's outliers are from their neighbours.
+# Noisy figures differ only if they are as far apart as the kernel's outliers must be.
 MAGNITUDE = Rule("count", factor=8, slack=64)
 
 

@@ -8,7 +8,7 @@ INSTRUCTIONS = "retired instructions"
 BRANCHES = "retired branches"
 CYCLES = "unhalted core cycles"
 
-# By unit mask and event: the architectural events.
+# These are the architectural events, by unit mask and event number.
 INTEL_EVENTS = {
     0x003C: CYCLES, 0x00C0: INSTRUCTIONS, 0x013C: "reference cycles", 0x00C4: BRANCHES,
     0x4F2E: "last-level cache references", 0x412E: "last-level cache misses",
@@ -16,7 +16,7 @@ INTEL_EVENTS = {
     0x0073: "slots lost to bad speculation", 0x019C: "front-end bound slots",
     0x02C2: "retiring slots", 0x01E4: "branch records inserted",
 }
-# By event alone.
+# These go by the event number alone.
 AMD_EVENTS = {
     0x076: CYCLES, 0x0C0: INSTRUCTIONS, 0x0C1: "retired ops", 0x0C2: BRANCHES,
     0x0C3: "mispredicted branches", 0x0C4: "retired taken branches",

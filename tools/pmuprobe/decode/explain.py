@@ -9,7 +9,7 @@ from .layout import VENDORS, Field, Reading
 from .machine import Core
 from .notes import Notes, Trap
 
-# Each is named after its register.
+# Each rule is a function that is named after its register.
 RULES: dict[str, Callable[[Reading], Notes]] = {rule.__name__: rule for rule in (
     counters.perfevtsel, counters.counter, control.fixed_ctr_ctrl, control.global_ctrl,
     control.global_status, control.global_inuse, control.lvtpc, control.eilvt,
@@ -35,7 +35,7 @@ def _reserved(reading: Reading) -> Notes:
 
 def explain(register_name: str, text: str | None, vendor: str | None,
             cores: Sequence[Core] = (), of_perf: bool = False) -> Explanation:
-    """With no `text`, it is a read that faulted."""
+    """`text` is the value as typed, or None for a read that faulted."""
     register, implied, form, address = layout.find(register_name)
     if vendor and implied and vendor != implied:
         raise UserError(f"--vendor {vendor}: {register_name} is {VENDORS[implied]}'s register")

@@ -10,7 +10,7 @@ from ..errors import UserError, did_you_mean
 
 VENDORS = {"intel": "Intel", "amd": "AMD"}
 
-# As the manuals, Linux and other kernels put them before a name.
+# The manuals, Linux and other kernels put these before a register's name.
 _PREFIXES = re.compile(r"^(msr)?(x86)?(ia32|core|amd64|amd|k7|k8|f15h)?"
                        r"(x2apic|apic|perf(?=global|fixed|cntr))?")
 _AMD_PREFIXES = ("amd64", "amd", "k7", "k8", "f15h")
@@ -39,12 +39,12 @@ class Register:
     name: str
     title: str
     fields: tuple[Field, ...]
-    # Each maps to the vendor that it implies, if any.
+    # Each name and address maps to the vendor that it implies, if any.
     names: dict[str, str | None]
     addresses: dict[int, str | None]
-    # By name or address.
+    # A name or an address may imply a form, such as "narrow".
     forms: dict[str | int, str]
-    # Of an address in a row of like registers, which of them it is.
+    # For an address in a row of like registers, this gives its index in the row.
     indexes: dict[int, int]
     partial: bool
 

@@ -35,7 +35,7 @@ def _term(event: str, key: str, text: str) -> int:
 
 
 def plain(event: str) -> str:
-    """Of one event. Only the form pmu/terms/ changes."""
+    """Returns one event in the plain form. Only the form pmu/terms/ changes."""
     if not (parts := _OF_PMU.fullmatch(event.lower())):
         return event
     terms = [term.partition("=") for term in parts[2].replace(" ", "").split(",")
@@ -63,7 +63,7 @@ def _words(text: str, modifiers: str = "") -> Iterator[str]:
 
 
 def split(text: str) -> Iterator[str]:
-    """Each event of a list. A group is only its members: each event has runs of its own."""
+    """Yields each event of a list. Groups are taken apart: each event has runs of its own."""
     pieces = _GROUP.split(text)
     yield from _words(pieces[0])
     for members, modifiers, rest in zip(pieces[1::3], pieces[2::3], pieces[3::3]):

@@ -6,7 +6,7 @@ from ..errors import UserError
 from . import perf_syntax
 
 _HEX = "(0x[0-9a-f]{1,16})"
-# As Linux says that an access faulted, and as KVM says that it has no such register.
+# This matches Linux's message that an access faulted, and KVM's that it lacks the register.
 _ACCESS = re.compile(
     rf"(?:(?:rd|wr)msr (?:from|to) |(?:unhandled|ignored) (?:rd|wr)msr(?:: |\()){_HEX}\)?"
     rf"(?: (?:\(tried to write|data|=) {_HEX})?")
@@ -16,7 +16,7 @@ EVTSEL_INT_AND_EN = 1 << 20 | 1 << 22
 
 
 class Request(NamedTuple):
-    """`value` is None for a read that faulted. A code of perf's may lack the bits that enable."""
+    """`value` is None for a read that faulted. A code from perf may lack the enable bits."""
 
     register: str
     value: str | None

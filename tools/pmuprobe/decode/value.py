@@ -4,7 +4,8 @@ import re
 from ..errors import UserError
 
 WIDTH = 64
-# The first that fits decides. rdmsr prints hex with no prefix, and no decimal has leading zeros.
+# The first form that fits decides. rdmsr prints hex with no prefix, and no decimal has leading
+# zeros.
 _FORMS = ((r"0x([0-9a-f]+)(?:ul{0,2}|l{1,2})?", 16), (r"0b([01]+)", 2), (r"(0|[1-9][0-9]*)", 10),
           (r"([0-9a-f]+)h?", 16))
 

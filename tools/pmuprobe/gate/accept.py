@@ -1,4 +1,4 @@
-"""`check --accept`: expectations that want all that these runs did."""
+"""`check --accept`: writes expectations that require all that these runs did."""
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import count
@@ -21,7 +21,8 @@ def _known_failures(runs: list[Run], globs: list[str]) -> set[str]:
 
 
 def from_runs(runs: list[Run], earlier: Expectations, known_failures: list[str]) -> Expectations:
-    """What only a person can choose is carried over, and so a run may not meet the result."""
+    """Keeps what only a person can choose from `earlier`, so a run may still not meet the
+    result."""
     known = _known_failures(runs, known_failures)
     verdicts = {}
     for name in runs[0].results:

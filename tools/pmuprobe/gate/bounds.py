@@ -47,7 +47,7 @@ def _holds(bound: Bound, value: int | str) -> bool:
 
 
 def breaches(bound: Bound, records: list[Record]) -> list[str]:
-    """A shared record gives one CPU's figure; its _min and _max stand for the other CPUs."""
+    """A record shared by CPUs has one CPU's figure; its _min and _max stand for the others."""
     claims = {f"{bound.figure}{suffix}": f"{bound.figure}{words}" for suffix, words in (
         ("", " is"), ("_min", "_min is"), ("_max", "_max is"), ("_floor", " may be as low as"),
         ("_ceiling", " may be as high as"))}

@@ -83,7 +83,7 @@ def _verdicts(glob: str, value: object) -> list[Verdict]:
 
 
 def _value(value: object, what: str) -> int | str:
-    """As Record would give it, so that 4, "4" and "0x4" are one value."""
+    """Converts the value as Record does, so that 4, "4" and "0x4" are one value."""
     if isinstance(value, int):
         return int(value)
     text = _typed(value, str, f"{what}, unless it is a whole number,")

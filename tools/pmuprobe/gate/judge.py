@@ -113,7 +113,7 @@ def _looked_for(run: Run, finding: str) -> bool:
 
 
 def _needs_a_disturbance(finding: str) -> bool:
-    """No ordinary run looks for it, so a glob does not insist that this one did."""
+    """No ordinary run looks for such a finding, so a glob does not insist that this run did."""
     checks = findings.checks_for(finding)
     return bool(checks) and set(checks) <= set(DISTURB_CHECKS)
 

@@ -14,7 +14,7 @@ MODELS_THAT_HIDE_COUNTERS = {0x97, 0x9A, 0xB7, 0xBA, 0xBF}
 # Early Core 2 CPUs enumerate no fixed counters, so on these versions Linux assumes three.
 ASSUMED_FIXED_COUNTERS = 3
 VERSIONS_WITH_ASSUMED_COUNTERS = (2, 3, 4)
-# On this family the operating system chooses IBS's interrupt entry, so two may choose differently.
+# On this family the OS chooses IBS's LVT entry, so Linux and pmuprobe may choose differently.
 FAMILY_THAT_ASSIGNS_NO_OFFSET = 0x10
 VENDORS = {"GenuineIntel": "Intel", "AuthenticAMD": "AMD", "HygonGenuine": "Hygon",
            "CentaurHauls": "Zhaoxin", "Shanghai": "Zhaoxin"}

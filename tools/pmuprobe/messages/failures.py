@@ -34,7 +34,7 @@ def _errors(line: str) -> list[int]:
 
 
 def find(lines: list[str]) -> dict[int, str]:
-    """By line number: the call and the error, as "open ENOENT", or "open ?" if none is given."""
+    """Maps line numbers to the call and the error, such as "open ENOENT", or "open ?"."""
     failures = {}
     for number, line in enumerate(map(str.lower, lines)):
         is_traced = "mmap(" in line and "perf_event_open(" in lines[number - 1]

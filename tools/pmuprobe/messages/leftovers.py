@@ -7,7 +7,7 @@ _ABOUT_A_PMU = re.compile(
     r"(?i:\bv?pmu\b|\bperfctr|\bperfmon\b|\bperf[ _]?events?\b"
     r"|performance (?:event|counter|monit))"
     r"|\b(?:PEBS|IBS|LBR|PMI|PMCs?)\b|^perf(?:/\w+)?: |uncore: |NMI watchdog|PerfCounters")
-# Statements of fact, and the further lines of messages that are known by their first.
+# These are statements of fact, and later lines of messages that are known by their first.
 _ROUTINE = re.compile("|".join([
     r"^(?:core: )?(?:cpu_\w+|\w+) PMU driver[.:]", r"^RAPL PMU: (?:API unit|hw unit)",
     r"counters detected", r"AMD IBS detected", r"LVT offset [0-9]+ assigned", r"Detected AMD IOMMU",
@@ -32,14 +32,14 @@ _ROUTINE_CLAUSE = re.compile(
 
 def _is_routine(line: str, is_explained: bool) -> bool:
     if banner := _BANNER.search(line):
-        # The banner is a list of features, and one new among them must not hide behind the rest.
+        # The banner lists features, and an unknown one must not hide behind the known ones.
         return all(_ROUTINE_CLAUSE.fullmatch(clause.strip(" .")) or is_known(clause)
                    for clause in banner[1].split(","))
     return is_explained or bool(_ROUTINE.search(line))
 
 
 def unknown_lines(lines: list[str], explained: set[int]) -> list[str]:
-    """One of each wording, whatever its numbers."""
+    """Returns one unexplained line for each wording, whatever its numbers."""
     wordings: dict[str, str] = {}
     for line, number in {line: number for number, line in enumerate(lines)}.items():
         if _ABOUT_A_PMU.search(line) and not _is_routine(line, number in explained):

@@ -40,7 +40,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Message:
-    """`entry` is as the facts have judged it."""
+    """`entry` has been adapted to the machine's facts by Entry.judged()."""
 
     quote: str
     count: int
@@ -81,7 +81,7 @@ def _matches(lines: list[str]) -> dict[str, dict[int, int]]:
 
 
 def find(lines: list[str], facts: Set[str]) -> tuple[list[Message], Set[str], set[int]]:
-    """The messages, the facts with those that they add, and the numbers of the lines explained."""
+    """Returns the messages, the facts including theirs, and the numbers of the explained lines."""
     found = _matches(lines)
     explained = {number for places in found.values() for number in places}
     facts = facts | {name for name, places in found.items() if places}

@@ -11,7 +11,7 @@ _LINE = re.compile(r"unchecked MSR access error: (?:RDMSR from|WRMSR to) 0x([0-9
                    r"(?: \(tried to write 0x([0-9a-f]{1,16})\))?")
 _PMU_FUNCTION = re.compile(r"\w*(?:pmu|perf_|uncore|pebs|lbr|ibs|rapl)\w*\+0x")
 LINES_OF_TRACE = 12
-# Linux writes it against speculation attacks, and not for the PMU.
+# Linux writes LS_CFG against speculation attacks, and not for the PMU.
 NOT_THE_PMUS = "ls_cfg"
 
 

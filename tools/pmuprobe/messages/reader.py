@@ -118,7 +118,7 @@ def _read_figures(view: LinuxView, line: str, core_type: str | None) -> None:
                 unit, key = target.split(".")
                 own_type = core_type if unit in ("core", "fixed") else None
                 view.figures[Subject(unit, key, own_type)] = int(digits, base)
-                # These two lines come from code that runs whether or not there are counters.
+                # Linux prints `features` and `lvt_offset` whether or not there are counters.
                 if unit not in ("cpu", "fixed") and key not in ("features", "lvt_offset"):
                     view.drives[unit] = True
 

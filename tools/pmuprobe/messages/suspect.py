@@ -42,7 +42,7 @@ def beside_log(agreement: Agreement) -> Suspect:
         for finding in explaining_findings(message, run):
             return Suspect(message.entry.findings[finding], finding)
     if run.through_linux:
-        # Such a log has Linux in it too, and so neither clears nor accuses the hardware.
+        # This log went through Linux too, and so neither clears nor accuses the hardware.
         return Suspect("unknown") if run.status and not linux.complaints else without_log(linux)
     if run.counts[Verdict.FAIL]:
         return Suspect("hardware")
