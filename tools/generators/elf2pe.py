@@ -29,7 +29,8 @@ SECTION_DISCARDABLE = 0x42000040
 # The kernel relocates itself, but some firmware refuses an image with no such table.
 EMPTY_RELOCATIONS = struct.pack("<IIHH", PAGE, 12, 0, 0)
 # Under Secure Boot, shim starts only programs that it could revoke by name and generation. A line
-# has those two, and then the vendor, package, version and address, which only people read.
+# has the name and the generation, and then the vendor, package, version and URL, which only people
+# read.
 SBAT = b"""sbat,1,SBAT Version,sbat,1,https://github.com/rhboot/shim/blob/main/SBAT.md
 pmuprobe,1,pmuprobe,pmuprobe,-,-
 """

@@ -28,7 +28,7 @@ def paragraphs(command: str) -> list[str]:
 
 
 def synopsis(command: str, usage: str) -> str:
-    """The options that may be left out are only said to exist."""
+    """Optional options are shown only as [OPTION]..., and not listed."""
     needed, left_out = OPTIONAL.subn("", usage.partition(f"pmuprobe {command}")[2])
     return roff(f"`pmuprobe {command}`{' [OPTION]...' * (left_out > 1)}{needed}")
 

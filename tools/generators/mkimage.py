@@ -25,7 +25,7 @@ DEFAULT_DATE = "1700000000"
 PARTITION_TABLE = 446
 DISK_SIGNATURE = 440
 PARTITION_ACTIVE = 0x80
-PARTITION_FAT16_LBA = 0x0E  # desktops do not mount an EFI system partition
+PARTITION_FAT16_LBA = 0x0E  # Desktops would not mount an EFI system partition.
 GRUB_DRIVE_CHECK = 0x66
 X86_NOP = b"\x90"
 

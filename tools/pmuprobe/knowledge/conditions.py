@@ -15,7 +15,7 @@ _RELEASE = re.compile(r"([0-9]{1,4})\.([0-9]{1,4})")
 
 
 def release(version: str) -> int | None:
-    """The first two numbers of a version, as one that sorts as they do."""
+    """Returns a version's first two numbers as one integer that sorts as they do."""
     match = _RELEASE.match(version)
     return int(match[1]) << 16 | int(match[2]) if match else None
 

@@ -17,7 +17,7 @@ class Fault:
 
 @dataclass(frozen=True)
 class Wording:
-    """For each of a Fault's texts, the first wording counts that has it and whose signs hold."""
+    """Each text of a Fault comes from the first wording that has that text and whose signs hold."""
 
     when: tuple[str, ...]
     texts: dict[str, str]
@@ -51,7 +51,7 @@ def evidence(name: str) -> list[str]:
 
 
 def deviation(name: str) -> list[str]:
-    """The signs on which the headline names a deviation. It names an erratum in other words."""
+    """The signs on which the headline names a deviation. A known erratum is worded separately."""
     return [*evidence(name), f"!result check={','.join(checks_for(name))} verdict=known"]
 
 

@@ -40,7 +40,7 @@ def why_failed(run: Run) -> str:
 
 
 def first_figures(run: Run) -> str | None:
-    """Of the failure in the headline, and the other checks that failed, which narrow it down."""
+    """Gives the figures of the headline's failure, and names the other checks that failed."""
     failed = [name for name, result in run.results.items() if result.verdict is Verdict.FAIL]
     if not failed or broken_core(run) or not (records := run.select("failed", failed[0])):
         return None

@@ -34,13 +34,13 @@ def entries() -> dict[str, Hypervisor]:
 
 
 def settings(entry: Hypervisor) -> dict[str, str]:
-    """Each way to turn the PMU on that may apply, by whose it is."""
+    """Returns each way to turn the PMU on that may apply, by the name of its product."""
     others = {entries()[key].name: entries()[key].turn_on for key in entry.others}
     return ({} if entry.key == UNKNOWN else {entry.name: entry.turn_on}) | entry.settings | others
 
 
 def _fitting(run: Run) -> list[Hypervisor]:
-    """From the most particular. A signature that this version does not know fits the last."""
+    """Returns the entries that fit, the most specific first. An unknown signature gets UNKNOWN."""
     key = run.first("cpu").text("hypervisor", "none")
     shown = [entry for entry in entries().values() if any(
         wanted.met_by(run.select(wanted.kind)) for wanted in map(condition, entry.shown_by))]
@@ -63,6 +63,6 @@ def hypervisor_name(run: Run) -> str:
 
 
 def spoken_name(run: Run) -> str:
-    """For the middle of a sentence."""
+    """Returns the hypervisor's name as it reads in the middle of a sentence."""
     under = product(run)
     return under.name if under and under.key != UNKNOWN else "the hypervisor"

@@ -14,7 +14,8 @@ def _is_low(failure: Record) -> bool:
 
 
 def template(failure: Record) -> str:
-    """Failures with one template show the same thing. A newer kernel's has its own words."""
+    """Failures with the same template show the same thing. An unknown failure, from a newer kernel,
+    gets a template that quotes its own words."""
     what, table = failure.text("what"), load("symptoms")
     entry = table.get(failure.check, {}).get(what) or table["any"].get(what)
     if isinstance(entry, dict):

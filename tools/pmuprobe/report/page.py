@@ -92,7 +92,7 @@ def _card(machine: Machine) -> Card:
 
 
 def _details(run: Run) -> list[Section]:
-    """The failures are in the log's card."""
+    """Leaves the failures out, because the log's card has them."""
     failures = results.failures(run)
     return [section for section in summary.details(run) if section != failures]
 

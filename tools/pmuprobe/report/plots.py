@@ -19,7 +19,7 @@ from ..view import ibs
 SIZE_INCHES = (4.8, 3.3)
 LONGEST_LABEL = 36
 MOST_TICKS = 9
-# One for each log. None is red or green, which on this page mean a verdict.
+# Each log has a colour. None is red or green, which on this page mean a verdict.
 COLOURS = ("#0072b2", "#e69f00", "#7b52ab", "#333333", "#56b4e9", "#8c6d31", "#1b8a94", "#a6a6a6")
 KEY_COLOUR = "#5c6775"
 # These tell apart the kinds of series that one log has, such as its types of core.
@@ -79,13 +79,13 @@ def _stroke(kind: int) -> dict[str, Any]:
 
 
 def _bars(axes: Any, series: Series, key_colour: str) -> list[Any]:
-    """Returns a sample of each kind, for the legend. So does _curves()."""
+    """Draws the bars, and returns a sample of each kind for the legend, as _curves() does."""
     powers = [low.bit_length() for points in series.values() for low in points]
     width = 0.8 / len(series)
     ticks = range(min(powers), max(powers) + 1, (max(powers) - min(powers)) // MOST_TICKS + 1)
     axes.set_xticks(ticks, [_compact(1 << power >> 1) for power in ticks])
     axes.set_xlim(min(powers) - 1, max(powers) + 1)
-    # Logarithmic, because the rare long tail is what matters.
+    # The scale is logarithmic, because the rare long tail is what matters.
     axes.set_yscale("log")
     axes.set_ylim(min(1, *(min(points.values()) for points in series.values())) / 2, 120)
     axes.yaxis.set_major_formatter(FuncFormatter(_compact))
@@ -128,7 +128,8 @@ def _draw(paint: Callable[[Any, Series, str], list[Any]], series: Series, names:
             legend = axes.legend(handles, ["label"] * len(labels), loc="lower left",
                                  bbox_to_anchor=(0, 1), borderaxespad=0.2, handlelength=2.6,
                                  ncol=2 if max(map(len, labels)) < LONGEST_LABEL * 0.7 else 1)
-            # Set afterwards, because matplotlib drops a label that starts with an underscore.
+            # Labels are set afterwards, because matplotlib drops one that starts with an
+            # underscore.
             for text, label in zip(legend.get_texts(), labels):
                 text.set_text(label)
         image = io.BytesIO()
@@ -158,7 +159,7 @@ def _delivery(runs: list[Run]) -> Series:
 
 
 def _sweep(runs: list[Run]) -> Series:
-    """With the most CPUs that each run had awake. The busy and control rows share one curve."""
+    """Takes the rows with each run's most active CPUs. Busy and control rows share one curve."""
     series: Series = {}
     for log, run in enumerate(runs):
         rows = ibs.sweep_rows(run)

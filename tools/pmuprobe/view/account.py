@@ -100,8 +100,8 @@ def _asides(account: Account) -> list[Block]:
 
 def sections(account: Account, expected: Expectation | None, has_count: bool,
              faults: list[str]) -> list[Section]:
-    """The first is the verdict alone. `has_count` is whether the run came to an end of its own."""
-    # Too few PMIs make whatever may have been on purpose worth the whole story.
+    """The first section is the verdict alone. `has_count` says that the run ended by itself."""
+    # With too few PMIs, even what the kernel may have done on purpose is explained in full.
     explains_doubts = bool(expected and account.delivered < expected.least and not account.mistakes)
     blame = (f"With --fault {', '.join(faults)}, the machine may be to blame and not the kernel."
              if faults and account.mistakes else None)
@@ -119,5 +119,5 @@ def sections(account: Account, expected: Expectation | None, has_count: bool,
 
 
 def screen(account: Account) -> list[Section]:
-    """With no title, since an indent would fold its lines."""
+    """The section has no title, since the indent below one would fold the screen's lines."""
     return [Section("", [Span("The screen", "strong"), *account.screen])] if account.screen else []

@@ -46,8 +46,8 @@ def _one_below_another(console: Console, cells: list[Text], headings: list[Text]
 
 def lay_out(console: Console, headings: list[Text], rows: list[list[Text]],
             line: int) -> Iterator[Text]:
-    """A row's name that is too wide for its column gets a line of its own. If another of its cells
-    is too wide, they all do."""
+    """A row's name that is too wide for its column gets a line of its own. If any other cell is too
+    wide, each cell of that row does."""
     widths = _widths([headings, *rows] if headings else rows, line)
 
     def too_wide(cells: list[Text]) -> list[bool]:

@@ -15,7 +15,7 @@ GAP_WORDS = {"cores": "cores of type", "checks": "the checks", "figures": "some 
 
 
 def short_names(sources: list[str]) -> list[str]:
-    """Without the folder that they have in common."""
+    """Returns the paths without the folder that they have in common."""
     common = os.path.commonprefix(sources)
     return [source[common.rfind("/") + 1:] for source in sources]
 
@@ -107,7 +107,7 @@ def details(survey: Survey, everything: bool = False) -> list[Section]:
     failures = [_failures(survey)] if len(names) > MOST_COLUMNS else []
     if survey.between:
         return [*failures, *_by_model(survey, survey.between, everything)]
-    # Each depth has checks of its own, so there the gaps are no news.
+    # Logs from different depths run different checks, so their gaps are no news.
     gaps = [] if survey.layer and not everything else [_gaps(survey.whole, names)]
     return [*failures, *matrix.sections(survey.whole, names, everything), *gaps]
 

@@ -30,7 +30,7 @@ Block = Cell | Table
 
 @dataclass(frozen=True)
 class Section:
-    """One with no blocks is not drawn."""
+    """A section with no blocks is not drawn."""
 
     title: Cell
     blocks: Sequence[Block]

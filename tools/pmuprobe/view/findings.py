@@ -52,7 +52,7 @@ def finding(name: str, fault: Fault, weight: str, seen: list[str]) -> Section:
 
 
 def _is_obstacle(run: Run, records: list[Record]) -> bool:
-    """A setting of Linux that failed no check, as the checks named perf_ find them."""
+    """Whether the finding is a setting of Linux that a perf_ check found, and that failed none."""
     return records[0].check.startswith("perf_") and severity(run, records) == "observation"
 
 
@@ -80,7 +80,7 @@ def traits(run: Run) -> list[Section]:
 
 
 def traits_in_brief(run: Run) -> list[list[Cell]]:
-    """A row for the table of the machine. Of many traits, it has only the names."""
+    """Returns rows for the table of the machine. With many traits, only their names are given."""
     names = list(_sections(run, harmless=True))
     if len(names) > MOST_TRAITS_IN_BRIEF:
         return [["Traits", ", ".join(names)]]

@@ -13,7 +13,7 @@ def sweep_rows(run: Run) -> list[Record]:
 
 
 def unknown_on_all_cpus(record: Record) -> int:
-    """An estimate: the log has one typical CPU's count, and how many CPUs had any."""
+    """Estimates the total from one typical CPU's count, and the number of CPUs that had any."""
     typical, affected = record.number("unknown") or 0, record.number("affected_cpus") or 0
     return max(typical, affected, typical * affected)
 
@@ -39,7 +39,7 @@ def _table(records: list[Record]) -> Table:
 
 
 def conclusion(run: Run) -> Span | None:
-    """Never "not affected": the race is rare, so a clean sweep proves little."""
+    """This never says "not affected": the race is rare, so a clean sweep proves little."""
     record = next((record for record in run.data(CHECK) if "conclusion" in record), None)
     if record is None:
         return None

@@ -27,7 +27,7 @@ def _is_exact(record: Record) -> bool:
 
 
 def _some_period_is_exact(records: list[Record]) -> bool:
-    """On each CPU."""
+    """Whether each CPU got exactly the expected PMIs at one period or more."""
     exact = {cpu for record in filter(_is_exact, records) for cpu in record.cpus}
     return all(exact.issuperset(record.cpus) for record in records)
 
@@ -111,7 +111,7 @@ def _rule(run: Run, where: str) -> list[str]:
 
 
 def handler_rules(run: Run, on_intel: Run | None = None) -> list[Block]:
-    """`on_intel` is given if `run` is of an AMD CPU that nobody chose."""
+    """`on_intel` is given if `run` is of the default AMD CPU, which the user did not choose."""
     if not handler_duties(run):
         return []
     if on_intel:

@@ -55,7 +55,7 @@ def _messages(linux: LinuxView, run: Run | None) -> list[Section]:
 
 
 def _offers(linux: LinuxView) -> list[Block]:
-    """The hypervisor's settings for what the first complaint misses."""
+    """Lists the hypervisor's settings that would provide what the first complaint misses."""
     offers = linux.complaints[0].entry.offers if linux.complaints else ""
     if not offers or "metal" in linux.machine.facts:
         return []

@@ -81,7 +81,7 @@ def units_in_brief(run: Run) -> list[list[Cell]]:
 
 
 def units(run: Run, brief: bool = False) -> Section:
-    """`brief` leaves out those that work, or are not there."""
+    """`brief` leaves out the units that work, or are not there."""
     stories: dict[str, dict[tuple[str, str], int]] = {}
     for unit in run.select("unit"):
         masks = stories.setdefault(unit.text("name"), {})

@@ -143,7 +143,7 @@ def differences(title: str, comparison: Comparison, sides: list[Side]) -> Sectio
 
 def sections(comparison: Comparison, names: list[str], everything: bool,
              model: str = "") -> list[Section]:
-    """`model` is a title for logs that are all of one."""
+    """`model` is the title when all logs are of one CPU model."""
     sides = _sides(comparison, names)
     return [Section(model, _group_table(comparison, names, sides, machines=not model)),
             differences("Differences", comparison, sides),

@@ -39,7 +39,7 @@ def _required(row: Replayed) -> str:
 
 
 def _pmis(row: Replayed) -> tuple[str, str]:
-    """Those that came, and those that had to."""
+    """Returns the PMIs that came, and the PMIs that were required, in words."""
     came, due, allowed, after = (row.record.number(key) or 0 for key in (
         "pmis", "pmis_due", "pmis_allowed", "first_pmi_at"))
     is_in_run = row.step.kind == "run" and 0 < after <= int(row.step.words[1] or 0)

@@ -44,8 +44,8 @@ def _in_brief(run: Run, on_intel: Run | None) -> list[Section]:
 
 def summary(run: Run, everything: bool = False, remarks: tuple[Block, ...] = (),
             on_intel: Run | None = None, title: Span | None = None) -> list[Section]:
-    """Whoever booted the machine may know more than its log: `remarks` for beside the verdict,
-    a `title` in its place, and the same handler's run `on_intel`."""
+    """The caller may know more than the log. `remarks` go beside the verdict, `title` replaces it,
+    and `on_intel` is the same handler's run on an Intel CPU."""
     lead = verdict(run, "" if everything else "`pmuprobe show --all LOG` has more.")
     start = [Section(title or lead.title, [*lead.blocks, *remarks]), *findings.faults(run),
              *_trouble(run), *measure.sections(run), *steps.sections(run)]
@@ -56,6 +56,6 @@ def summary(run: Run, everything: bool = False, remarks: tuple[Block, ...] = (),
 
 
 def steps_summary(run: Run, saved: dict[str, str] = {}) -> list[Section]:
-    """The steps say all that the failures would."""
+    """The failures are left out, since the table of steps says all that they would."""
     return [Section(headline(run), [*caveats(run)] or [""]), *steps.sections(run, saved),
             *findings.faults(run), virtual.missing_pmu(run), machine.identity(run, brief=True)]

@@ -13,7 +13,7 @@ TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "error": "bad", "known"
 
 
 def emulation_mark(emulated: bool) -> str:
-    """Goes behind the first word of every verdict, so that it is quoted with it."""
+    """The mark follows the first word of every verdict, so that the two are quoted together."""
     return " (emulated)" if emulated else ""
 
 
