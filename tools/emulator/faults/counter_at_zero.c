@@ -1,5 +1,7 @@
-/* An overflowed counter that rests at exactly 0, and Xen's way around it. `mark` has those that
- * overflowed. */
+/*
+ * An overflowed counter that rests at exactly 0, and Xen's way around it. `mark` has the counters
+ * that overflowed.
+ */
 #include "tools/emulator/model/pmu.h"
 
 static void mark_overflow(struct fault_state *self, struct overflow *overflow)

@@ -1,9 +1,10 @@
 /* Firmware's "Limit CPUID Maximum" option (SDM vol. 4, IA32_MISC_ENABLE). */
 #include "tools/emulator/model/pmu.h"
 
-#define IA32_MISC_ENABLE     0x1a0
-#define LIMIT_CPUID_MAXVAL   BIT(22)
-#define MISC_ENABLE_AT_RESET (BIT(0) | BIT(7) | BITS(12, 11)) /* strings, a PMU, no BTS or PEBS */
+#define IA32_MISC_ENABLE   0x1a0
+#define LIMIT_CPUID_MAXVAL BIT(22)
+/* fast strings, a PMU, no BTS or PEBS */
+#define MISC_ENABLE_AT_RESET (BIT(0) | BIT(7) | BITS(12, 11))
 #define HIGHEST_OPEN_LEAF    2
 #define BASIC_LEAVES_END     0x40000000
 
@@ -18,7 +19,7 @@ static void hide_high_leaves(struct fault_state *self, uint32_t leaf, struct cpu
 		*values = (struct cpuid_values){0};
 }
 
-/* Only until the limit is lifted; from then on the machine's own register answers. */
+/* The fault answers only until the limit is lifted, and then the machine's own register does. */
 static void show_limit(struct fault_state *self, struct access *access)
 {
 	if (access->address != IA32_MISC_ENABLE || access->rdpmc || self->mark)

@@ -1,4 +1,4 @@
-/* Why Linux unmasks LVTPC last on Haswell and later. */
+/* This is the behaviour for which Linux unmasks LVTPC last on Haswell and later. */
 #include "tools/emulator/model/pmu.h"
 
 static void interrupt_again(struct fault_state *self)

@@ -1,7 +1,7 @@
 /* Events that a hypervisor adds or loses. */
 #include "tools/emulator/model/pmu.h"
 
-#define SHARING_CYCLE  100000 /* instructions, of which the host has the last tenth */
+#define SHARING_CYCLE  100000 /* The host has the last tenth of this many instructions. */
 #define HOST_TICK      3000000
 #define CLUSTER_LENGTH 16
 
@@ -59,7 +59,10 @@ FAULT(host_interrupts) = {
 	.on = {.reset = count_host_interrupt, .alarm = count_host_interrupt},
 };
 
-/* Since the last CPUID: `seen` branches, `value` of them conditional. It came at `mark`. */
+/*
+ * `seen` counts the branches since the last CPUID, and `value` the conditional ones. `mark` is the
+ * instruction count at that CPUID.
+ */
 static void note_branches(struct fault_state *self, const struct work *work)
 {
 	self->seen += work->of[EVENT_BRANCHES];

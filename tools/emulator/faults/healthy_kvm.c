@@ -2,7 +2,7 @@
  * host. */
 #include "tools/emulator/model/pmu.h"
 
-/* In microseconds. */
+/* The times are in microseconds. */
 #define EXIT_TIME	    1
 #define PMI_TIME	    4
 #define DESCHEDULED_TIME    200

@@ -30,7 +30,7 @@ FAULT(ibs_lvt_offset_bad) = {
 	.on.retired = forget_lvt_offset,
 };
 
-/* `mark` is 1 until the sample's own NMI has been taken, and 2 from then to its IRET. */
+/* `mark` is 1 until the sample's own NMI has been taken, and 2 from then to that NMI's IRET. */
 static void choose_duplicate(struct fault_state *self, struct ibs_sample *sample)
 {
 	if (!self->mark && fault_every(self, SAMPLES_PER_DUPLICATE)) {

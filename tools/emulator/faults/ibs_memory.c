@@ -18,7 +18,9 @@ FAULT(ibs_prefetched) = {
 	.on.ibs_sample = hit_now_and_then,
 };
 
-/* Erratum 1293 spoils the source of a load that takes no miss buffer, and 1238 a fetch's miss. */
+/*
+ * Erratum 1293 spoils the source of a load that takes no miss buffer, and 1238 a fetch's miss bit.
+ */
 static void spoil_fields(struct fault_state *self, struct ibs_sample *sample)
 {
 	sample->claims_fetch_miss = true;

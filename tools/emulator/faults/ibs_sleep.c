@@ -1,7 +1,7 @@
 /* IBS state that does not survive CC6. */
 #include "tools/emulator/model/pmu.h"
 
-/* In ticks from the request to sleep. No document says how wide the real window is, or where. */
+/* These are ticks from the request to sleep. No document gives the real window's width or place. */
 #define NOISY_WINDOW	    400
 #define NARROW_WINDOW_START 260
 #define NARROW_WINDOW	    64

@@ -5,7 +5,7 @@
 #define LATE_NMI_DELAY	   50
 #define RUNAWAY_SAMPLES	   8
 
-/* The unit that this access is about to write, if it is enabled. */
+/* Returns the unit that this access is about to write, if that unit is enabled. */
 static struct ibs_unit *enabled_unit(const struct fault_state *self, const struct access *access)
 {
 	if (access->reg != REG_IBS_CONTROL || !access->write)
@@ -76,7 +76,7 @@ FAULT(ibs_interrupt_not_clearable) = {
 	       .iret = continue_storm},
 };
 
-/* `mark` is whether the count has expired and the enable bit has stayed set since. */
+/* `mark` is set while the count has expired and the enable bit has stayed set since. */
 static void note_stale_count(struct fault_state *self, struct access *access)
 {
 	const struct ibs_unit *unit = enabled_unit(self, access);

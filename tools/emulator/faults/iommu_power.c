@@ -28,7 +28,7 @@ FAULT(iommu_drops_writes) = {
 	.on.before_access = drop_write,
 };
 
-/* `mark` is when the counter whose source was set last has its power. */
+/* `mark` is the time at which the counter whose source was last set has powered up. */
 static void power_up_slowly(struct fault_state *self, struct access *access)
 {
 	struct pmu *pmu = self->pmu;
