@@ -2,8 +2,8 @@
 #include "tools/emulator/model/pmu.h"
 
 /*
- * KVM sets its event up anew for each instruction that it emulates and counts, so the fault spares
- * counters of ring 0. Of the others, the model follows the first one that interrupts.
+ * KVM sets its perf event up anew for each instruction that it emulates and counts, so the fault
+ * spares counters of ring 0. Of the others, it affects only the first one that interrupts.
  */
 static bool is_followed(const struct fault_state *self, unsigned index)
 {

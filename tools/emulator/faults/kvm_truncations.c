@@ -5,8 +5,9 @@
 #define THIRD_FIXED    (FIRST_FIXED + 2)
 
 /*
- * Linux 05519c86d699. KVM compared a new fixed control with the low 8 bits of the old one, and so
- * took the clearing of the third field for no change. `value` is that counter's select before it.
+ * KVM compared a new fixed control with the low 8 bits of the old one, and so took the clearing of
+ * the third field for no change (Linux 05519c86d699). `value` is that counter's select before the
+ * write.
  */
 static void remember_third_fixed(struct fault_state *self, struct access *access)
 {
@@ -18,7 +19,7 @@ static void remember_third_fixed(struct fault_state *self, struct access *access
 				      : 0;
 }
 
-/* The global control makes KVM look at the counter again. */
+/* A write to the global control makes KVM look at the counter again. */
 static void keep_third_fixed(struct fault_state *self, struct access *access)
 {
 	struct pmu *pmu = self->pmu;
@@ -41,7 +42,7 @@ FAULT(kvm_fixed_counter_runs_on) = {
 	.on = {.before_access = remember_third_fixed, .after_access = keep_third_fixed},
 };
 
-/* Linux 2924b52117b2. */
+/* KVM treated a write to a fixed counter like a 32-bit one (Linux 2924b52117b2). */
 static void sign_extend_fixed(struct fault_state *self, struct access *access)
 {
 	if (access->reg == REG_COUNT && access->write && access->index >= FIRST_FIXED)
@@ -57,7 +58,7 @@ FAULT(kvm_fixed_write_truncated) = {
 	.on.before_access = sign_extend_fixed,
 };
 
-/* Linux b8bfee85f130. The guest still reads back what it wrote. */
+/* KVM dropped bits 11:8 of the event (Linux b8bfee85f130). The guest still reads them back. */
 static void count_low_event(struct fault_state *self, struct access *access)
 {
 	if (access->reg != REG_SELECT || !access->write)

@@ -31,7 +31,7 @@ FAULT(lbr_stray_entries) = {
 	.on.branch = add_stray_entry,
 };
 
-/* Recordings show it in stacks that a counter's PMI froze, and never further down in one. */
+/* Recordings show a doubled entry only at the top of a stack that a counter's PMI froze. */
 static void copy_newest_entry(struct fault_state *self, struct overflow *overflow)
 {
 	struct lbr *lbr = &self->pmu->lbr;
@@ -108,7 +108,7 @@ FAULT(lbr_ring_filter_ignored) = {
 	.on.before_access = record_both_rings,
 };
 
-/* Nehalem's and Westmere's threads share LBR_SELECT. Only its rings are shared here. */
+/* Nehalem's and Westmere's threads share LBR_SELECT. Only its ring bits are shared here. */
 static uint64_t shared_rings_left_out;
 
 static void write_shared_select(struct fault_state *self, struct access *access)
@@ -126,7 +126,7 @@ static void apply_shared_select(struct fault_state *self, struct branch *branch)
 	branch->dropped |= (shared_rings_left_out & BIT(branch->to_user)) != 0;
 }
 
-/* Emulated CPUs take turns, so another's write comes between only if this one is slow. */
+/* Emulated CPUs take turns, so another CPU's write comes between only if this CPU is slow. */
 static void slow_down(struct fault_state *self, enum trapped kind, struct work *work)
 {
 	if (kind == TRAPPED_MSR && self->mark)

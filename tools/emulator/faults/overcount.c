@@ -41,7 +41,7 @@ static void count_vm_transitions(struct fault_state *self, enum trapped kind, st
 	work->of[EVENT_BRANCHES] += self->pmu->spec.model != CLEARWATER_FOREST ? extra : 0;
 }
 
-/* On the models for which it is a listed erratum, it is there only if injected. */
+/* On the models for which the overcount is a listed erratum, it is there only if injected. */
 static bool on_unlisted_atom(const struct pmu_spec *spec)
 {
 	static const uint8_t listed[] = {0x4d, 0x5f, 0x86, 0xaf, CLEARWATER_FOREST, 0};
@@ -59,8 +59,9 @@ FAULT(atom_far_transfer_overcount) = {
 };
 
 /*
- * Errata MTL013, ARL011 and SRF7. Intel's event lists put them on conditional branches too, which
- * nothing else disturbs. No source says which ring gains, so it is the one that hurts the checks.
+ * These are errata MTL013, ARL011 and SRF7. Intel's event lists apply them to conditional branches
+ * too, which nothing else disturbs. No source says which ring gains, so here it is the ring that
+ * hurts the checks.
  */
 static void count_iret_as_conditional(struct fault_state *self, bool to_user)
 {
@@ -91,7 +92,7 @@ FAULT(crestmont_branches_overcount) = {
 	.on = {.iret = count_iret_as_conditional, .trapped = count_vm_transitions_as_conditionals},
 };
 
-/* Errata MTL012, ARL010 and SRF6. Intel's event lists put them on calls and on all branches. */
+/* These are errata MTL012, ARL010 and SRF6. Intel's lists apply them to calls and all branches. */
 static void miss_calls_to_next(struct fault_state *self)
 {
 	self->pmu->core.misses_calls_to_next = true;
@@ -153,7 +154,7 @@ FAULT(zen_speclockmap_overcount) = {
 	.on = {.reset = enable_spec_lock_map, .retired = roll_back},
 };
 
-/* Errata 990, 1291 and 1292. AMD says only that it is rare. */
+/* These are errata 990, 1291 and 1292. AMD says only that the overcount is rare. */
 #define ERRATUM_INTERVAL     10000000
 #define ERRATUM_INSTRUCTIONS 16
 
@@ -196,7 +197,7 @@ static void gain_at_start(struct fault_state *self, struct access *access)
 		counter_add(self->pmu, FIRST_FIXED, fault_random(self, 0, MOST_GAINED_AT_START));
 }
 
-/* It shows only while the core's other thread runs too (Linux, hsw_limit_period()). */
+/* The erratum shows only while the core's other thread runs too (Linux, hsw_limit_period()). */
 static bool on_haswell_with_two_threads(const struct pmu_spec *spec)
 {
 	static const uint8_t haswells[] = {HASWELL_MODELS, 0};

@@ -27,7 +27,7 @@ static void count_nothing(struct fault_state *self, unsigned index, uint64_t *am
 	*amount = 0;
 }
 
-/* KVM adds these itself, with no real counter. */
+/* KVM adds the instructions that it emulates by itself, with no real counter. */
 static void count_emulated(struct fault_state *self, enum trapped kind, struct work *work)
 {
 	(void)kind, (void)work;
@@ -70,7 +70,10 @@ static bool on_bare_broadwell(const struct pmu_spec *spec)
 	return is_intel_model(spec, broadwells) && on_bare_metal(spec);
 }
 
-/* LIKWID, perfmon_broadwell.h. Only a core without Hyper-Threading has these counters. */
+/*
+ * The source is LIKWID's perfmon_broadwell.h. Only a core without Hyper-Threading has these
+ * counters.
+ */
 FAULT(broadwell_upper_counters_need_os) = {
 	.name = "broadwell-upper-counters-need-os",
 	.summary = "General counters from 4 on count nothing with USR alone",
@@ -85,7 +88,10 @@ static void keep_for_microcode(struct fault_state *self, unsigned index, uint64_
 		*amount = 0;
 }
 
-/* Linux, tfa_get_event_constraints(): the counter is not ours unless transactions abort. */
+/*
+ * Microcode keeps counter 3 unless transactions are forced to abort (Linux,
+ * tfa_get_event_constraints()).
+ */
 FAULT(tsx_takes_a_counter) = {
 	.needs = HAS_TSX_FORCE_ABORT,
 	.typical = on_bare_metal,

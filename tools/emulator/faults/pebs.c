@@ -21,8 +21,9 @@ FAULT(pebs_shadow) = {
 };
 
 /*
- * Recordings of ring 3 alone have some records with an address in the kernel. The return from
- * there counts as an event of ring 3, so we give them to the periods that end just after one.
+ * Recordings of ring 3 alone have some records with an address in the kernel. The return from the
+ * kernel counts as an event of ring 3, so a period that ends just after a return gets such an
+ * address.
  */
 static void note_return(struct fault_state *self, bool to_user)
 {
@@ -179,7 +180,7 @@ FAULT(pebs_record_unasked) = {
 	.on = {.after_access = arm_at_once, .pebs_record = spare_the_count},
 };
 
-/* `mark` is the number of the latest CPUID among the instructions. */
+/* `mark` is the instruction count at the latest CPUID. */
 static void note_cpuid(struct fault_state *self, enum trapped kind, struct work *work)
 {
 	if (kind == TRAPPED_CPUID)
@@ -201,7 +202,9 @@ FAULT(pebs_flags_empty_buffer) = {
 	.on = {.trapped = note_cpuid, .pebs_record = flag_without_record},
 };
 
-/* KVM: the host runs a counter on its first free one, and PEBS stays off where the numbers differ.
+/*
+ * Under KVM, the host puts a guest's counter on its own first free one. PEBS stays off where the
+ * two numbers differ.
  */
 static void silence_moved_counters(struct fault_state *self, struct pebs_assist *assist)
 {

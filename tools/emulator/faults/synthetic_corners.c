@@ -45,7 +45,7 @@ FAULT(rdpmc_faults) = {
 	.on.before_access = refuse_rdpmc,
 };
 
-/* Software that tries its counters first, and APERF later, takes them for sound. */
+/* Software that tries its counters first, and APERF later, takes the counters for sound. */
 static void note_aperf(struct fault_state *self, struct access *access)
 {
 	self->mark |= access->reg == REG_APERF;

@@ -33,7 +33,9 @@ FAULT(pmi_wrong_cpu) = {
 	.on.deliver = misroute_some,
 };
 
-/* `seen` is when the last overflow came, and `value` its counter. `mark` has those that were close.
+/*
+ * `seen` is when the last overflow came, and `value` its counter. `mark` has the counters that were
+ * close to overflow at the last PMI.
  */
 static void lose_second(struct fault_state *self, struct overflow *overflow)
 {

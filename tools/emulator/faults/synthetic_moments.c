@@ -86,7 +86,7 @@ FAULT(idle_counter_flagged) = {
 	.on.overflow = flag_neighbours,
 };
 
-/* `mark` is the number of the latest CPUID among the instructions. */
+/* `mark` is the instruction count at the latest CPUID. */
 static void note_cpuid(struct fault_state *self, enum trapped kind, struct work *work)
 {
 	if (kind == TRAPPED_CPUID)

@@ -22,7 +22,7 @@ static void refuse_energy(struct fault_state *self, struct access *access)
 		access->result = ACCESS_FAULTS;
 }
 
-/* Only AMD promises RAPL in CPUID; on Intel a fault just means that it is absent. */
+/* Only AMD promises RAPL in CPUID; on Intel a #GP just means that RAPL is absent. */
 FAULT(rapl_faults) = {
 	.name = "rapl-faults",
 	.summary = "The energy MSRs that CPUID promises raise #GP",

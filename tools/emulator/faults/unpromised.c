@@ -1,7 +1,10 @@
-/* Where a manual is silent, hardware that does the least that it may. No check may fail on it. */
+/* Where a manual is silent, these do the least that hardware may. No check may fail on them. */
 #include "tools/emulator/model/pmu.h"
 
-/* Leaf 0xA lists no more on any CPU, and the SDM's figure of the register has three fixed ones. */
+/*
+ * Leaf 0xA lists none of these on any CPU, and the SDM's figure of IA32_PERF_GLOBAL_INUSE has only
+ * three fixed counters.
+ */
 #define COUNTERS_BEYOND_LEAF_A (BITS(31, 8) | BITS(47, 35))
 #define LATEST_VERSION	       6
 
