@@ -2,7 +2,7 @@
 DEB = $(BUILD)/pmuprobe_$(VERSION)_all.deb
 DEB_TREE = $(BUILD)/deb
 DEB_MENU_SCRIPT := /etc/grub.d/60_pmuprobe
-# $(call debian_packages,PURPOSE), each after a comma.
+# $(call debian_packages,PURPOSE) lists that purpose's packages, each after a comma.
 debian_packages = $(shell awk '$$1 == "$(1)" && $$2 != "python3" { printf ", %s", $$2 }' \
 	tools/packages.txt)
 

@@ -1,4 +1,4 @@
-# `make deps` installs the packages that are missing. Beside other goals, only those that they need.
+# `make deps` installs the missing packages. With other goals, it installs only what those need.
 OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
 DEPS_PURPOSES := build run vm $(if $(OTHER_GOALS),$(filter test lint,$(OTHER_GOALS)),test lint) \
 	$(if $(filter soak%,$(OTHER_GOALS)),test soak)

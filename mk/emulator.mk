@@ -3,13 +3,13 @@ EMULATOR_FOLDERS := $(addprefix tools/emulator/,chips faults machine model x86)
 EMULATOR_C := $(sort $(shell find $(EMULATOR_FOLDERS) -name '*.c'))
 EMULATOR_SOURCES := $(EMULATOR_C) $(wildcard tools/emulator/machine/*.S) lib/format.c
 EMULATOR_FLAGS := -std=gnu11 -I. -ffreestanding -mgeneral-regs-only -mno-red-zone
-# Each VM exit empties QEMU's caches, so its cost follows the number of jumps and pages on its way:
-# hence one optimised whole, and no REP strings, which -icount runs a byte at a time.
+# Each VM exit empties QEMU's caches, so an exit's cost follows the number of jumps and pages on its
+# way. Hence link-time optimisation, and no REP strings, which -icount runs a byte at a time.
 EMULATOR_CODE := -O2 -g -flto -fno-pie -fno-stack-protector -fcf-protection=none \
 	-fno-strict-aliasing -fno-asynchronous-unwind-tables -mstringop-strategy=unrolled_loop
 EMULATOR_OBJECTS := $(EMULATOR_SOURCES:%=$(BUILD)/emulator/%.o) $(BUILD)/emulator/lib/string.c.o
 
-# The compiler may call these after it has optimised the whole.
+# The compiler may add calls to these functions after link-time optimisation.
 $(BUILD)/emulator/lib/string.c.o: EMULATOR_CODE += -fno-lto
 
 $(BUILD)/emulator/%.o: % mk/emulator.mk
@@ -21,7 +21,7 @@ $(BUILD)/emulator.elf: $(EMULATOR_OBJECTS) tools/emulator/linker.ld
 		-no-pie -T tools/emulator/linker.ld -Wl,--build-id=none,--no-warn-rwx-segments \
 		-o $@ $(EMULATOR_OBJECTS)
 
-# Its two companions: QEMU's plugin, and the first program of an emulated Linux.
+# The emulator's two companions: QEMU's plugin, and the first program of an emulated Linux.
 PLUGIN_C := $(wildcard tools/emulator/plugin/*.c)
 INIT_C := $(wildcard tools/emulator/init/*.c)
 COMPANION_FLAGS := -std=gnu11 -I. -D_GNU_SOURCE

@@ -10,6 +10,6 @@ lint-python:
 	$(PYTHON) -m flake8 . pmuprobe
 	$(PYTHON) -m mypy --strict tools/pmuprobe tools/generators/*.py
 
-# A second make, because later files in mk/ still add to TIDY_TARGETS.
+# This takes a second make, because later files in mk/ still add to TIDY_TARGETS.
 lint-tidy:
 	@$(MAKE) --no-print-directory --keep-going --output-sync -j$$(nproc) $(TIDY_TARGETS)

@@ -26,7 +26,7 @@ $(BUILD)/linux/objects.stamp: STAMP := $(LINUX_OBJECTS)
 -include $(LINUX_OBJECTS:.o=.d)
 $(eval $(call lint_c,linux,$(filter linux/% tests/perf/% pmu/perf/%,$(LINUX_SOURCES)),$(LINUX_FLAGS)))
 
-# For the tests.
+# The tests run these programs.
 LINUX_TEST_SOURCES := $(wildcard selftest/data/linux/*.c)
 
 $(BUILD)/linux-tests/known_work: LINUX_FLAGS += -nostdlib -Wl,--entry=main

@@ -27,7 +27,7 @@ soak-sequences:
 	$(SOAK_PATH) $(PYTHON) selftest/soak/soak_sequences.py faults 1000
 	$(SOAK_PATH) $(PYTHON) selftest/soak/soak_sequences.py healthy $(N_SEQUENCES)
 
-# Every test with the marker, of which most boot Linux.
+# This runs every test that is marked `slow`, most of which boot Linux.
 soak-exec:
 	@$(BUILD_ALL)
 	$(SWEEP) -m slow $(ARGS)
@@ -40,7 +40,7 @@ soak-sweeps:
 mutate:
 	@PYTHONPATH=tools:selftest $(PYTHON) -m mutation $(N) $(ARGS)
 
-# As root, or as a user with subordinate ids. It tests the last commit.
+# This tests the last commit, and needs root or a user with subordinate ids.
 SYSTEMS := trixie sid
 
 .PHONY: soak-systems
