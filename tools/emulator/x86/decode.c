@@ -9,14 +9,16 @@
 #define OPCODE_CMPS 0xa7
 #define OPCODE_SCAS 0xaf
 
+/* clang-format off */
 /*
- * What follows each opcode, 16 opcodes to a row:
+ * Each letter says what follows an opcode, and each row has 16 opcodes:
  *   .  nothing        b  8-bit immediate        z  16- or 32-bit immediate
  *   m  ModRM          B  ModRM and b            Z  ModRM and z
  *   p  a prefix       w  16-bit immediate       v  up to 64-bit immediate
  *   a  an address     e  ENTER's three bytes    j  32-bit displacement
  *   x  not decoded    t  ModRM, and TEST's immediate
  */
+/* clang-format on */
 static const char one_byte_forms[] = "mmmmbz..mmmmbz.x"
 				     "mmmmbz..mmmmbz.."
 				     "mmmmbzp.mmmmbzp."
