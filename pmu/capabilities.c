@@ -8,7 +8,7 @@
 #define INTEL_MAX_CLASSIC_SELECTS 10
 #define EXT_SUBLEAF_COUNTERS	  1
 #define EXT_SUBLEAF_EVENTS	  3
-#define FIRST_FIXED_COUNTERS	  3 /* those of version 2 */
+#define FIRST_FIXED_COUNTERS	  3 /* Version 2 has these. */
 #define ALDER_LAKE_GENERAL	  8
 #define ALDER_LAKE_FIXED	  4
 #define NO_FIXED_COUNTER	  MAX_FIXED
@@ -57,7 +57,10 @@ static void offer_intel_events(struct capabilities *caps)
 	}
 }
 
-/* The counters that Linux drives although CPUID omits them, with its guards: intel_pmu_init(). */
+/*
+ * Adds the counters that Linux's intel_pmu_init() drives although CPUID omits them, with its
+ * guards.
+ */
 static void add_unlisted_counters(const struct identity *cpu, uint64_t *general, uint64_t *fixed)
 {
 	/* A hypervisor lists what it gives, even if it passes the core's type on. */
@@ -67,8 +70,9 @@ static void add_unlisted_counters(const struct identity *cpu, uint64_t *general,
 	if (is_one_of(cpu, UARCH(CORE2) | UARCH(BONNELL)))
 		*fixed |= MASK(FIRST_FIXED_COUNTERS);
 	/*
-	 * Leaf 0xA has the E-cores' counters, and P-cores have two more and one more fixed. With
-	 * the E-cores off it has the P-cores' own, even where the CPU still calls itself hybrid.
+	 * Leaf 0xA lists the E-cores' counters; P-cores have two more general ones and one more
+	 * fixed. With the E-cores off it lists the P-cores' own, even where the CPU still calls
+	 * itself hybrid.
 	 */
 	if (is_one_of(cpu, UARCH(ALDER_LAKE)) && cpu->core_type == CORE_PERFORMANCE &&
 	    count_bits(*general) + 2 <= ALDER_LAKE_GENERAL &&
@@ -92,7 +96,7 @@ static void decode_intel(struct capabilities *caps, const struct identity *cpu, 
 			caps->interface = INTERFACE_NETBURST;
 		return;
 	}
-	/* Its fixed counters fault, and VIA has published nothing: Linux, zhaoxin_pmu_init(). */
+	/* Nano's fixed counters fault and are undocumented (Linux, zhaoxin_pmu_init()). */
 	if (is_one_of(cpu, UARCH(NANO))) {
 		caps->interface = INTERFACE_NANO;
 		return;
@@ -102,7 +106,7 @@ static void decode_intel(struct capabilities *caps, const struct identity *cpu, 
 	caps->counters_in_leaf_a = general | (fixed & MASK(FIRST_FIXED_COUNTERS)) << FIRST_FIXED;
 	if (version >= 2)
 		add_unlisted_counters(cpu, &general, &fixed);
-	/* Leaf 0xA has only what all core types share; 0x23 describes this one. */
+	/* Leaf 0xA has only what all core types share, while leaf 0x23 describes this core. */
 	if (read(LEAF_FEATURES, 1).eax & FEATURES1_EAX_PERFMON_EXT) {
 		uint32_t subleaves = read(LEAF_PERFMON_EXT, 0).eax;
 
@@ -142,7 +146,7 @@ static void decode_intel(struct capabilities *caps, const struct identity *cpu, 
 		offer_zhaoxin_events(caps, cpu);
 }
 
-/* Zen 1 fills the leaf although firmware keeps IBS off, so the feature bit decides. */
+/* Zen 1 fills IBS's leaf although firmware keeps IBS off, so the feature bit decides. */
 static uint32_t ibs_capabilities(cpuid_reader read)
 {
 	uint32_t listed = read(LEAF_AMD_IBS, 0).eax;
@@ -152,7 +156,7 @@ static uint32_t ibs_capabilities(cpuid_reader read)
 	return listed & IBS_CAP_VALID ? listed : IBS_CAP_DEFAULT;
 }
 
-/* AMD enumerates neither widths nor events: these are Linux's, from events/amd/core.c. */
+/* AMD enumerates neither widths nor events, so these are from Linux's events/amd/core.c. */
 static void decode_amd(struct capabilities *caps, const struct identity *cpu, cpuid_reader read)
 {
 	struct cpuid perfmon = read(LEAF_AMD_PERFMON, 0);

@@ -10,14 +10,14 @@
 #include "pmu/identity.h"
 
 #define FIRST_FIXED	 32
-#define MAX_FIXED	 8 /* IA32_FIXED_CTR_CTRL has other uses above their fields */
+#define MAX_FIXED	 8 /* IA32_FIXED_CTR_CTRL has other uses above the fields of 8 counters. */
 #define MAX_COUNTERS	 (FIRST_FIXED + MAX_FIXED)
 #define GENERAL_COUNTERS MASK(FIRST_FIXED)
 #define FIXED_COUNTERS	 (MASK(MAX_FIXED) << FIRST_FIXED)
 
 enum pmu_interface {
 	INTERFACE_NONE,
-	INTERFACE_NETBURST, /* these two are there, but not driven */
+	INTERFACE_NETBURST, /* Netburst's and Nano's counters exist, but we do not drive them. */
 	INTERFACE_NANO,
 	INTERFACE_INTEL,
 	INTERFACE_AMD_LEGACY,
@@ -50,24 +50,25 @@ struct global_registers {
 
 struct capabilities {
 	enum pmu_interface interface;
-	unsigned version; /* as Linux prints it */
+	unsigned version; /* The version, as Linux prints it. */
 	unsigned general_count, fixed_count;
-	uint64_t counters;	     /* those of them whose registers are known */
-	uint64_t counters_in_leaf_a; /* those that the SDM gives a bit in IA32_PERF_GLOBAL_INUSE */
-	uint64_t architectural_events; /* present ones, by their bits in leaf 0xA */
+	uint64_t counters; /* The set of counters whose registers we know. */
+	/* The counters that the SDM gives a bit in IA32_PERF_GLOBAL_INUSE. */
+	uint64_t counters_in_leaf_a;
+	uint64_t architectural_events; /* The events that are present, by their bits in leaf 0xA. */
 	unsigned general_width, fixed_width;
 	struct global_registers global;
 	enum automask automask; /* whether delivering a PMI masks LVTPC */
 	bool has_perf_capabilities;
 	bool has_tsx_force_abort;
 	bool has_counter_aliases;
-	/* From IA32_PERF_CAPABILITIES, where the interface does not imply them. */
+	/* The driver sets these from IA32_PERF_CAPABILITIES, unless the interface implies them. */
 	bool full_width_writes;
 	bool can_freeze_in_smm;
 	uint32_t ibs; /* IBS_CAP_ bits; 0 without IBS */
 	struct {
 		uint64_t code;	   /* event and unit mask, as in an event select */
-		uint64_t counters; /* that may count it */
+		uint64_t counters; /* the counters that may count the event */
 	} events[EVENT_KINDS];
 };
 

@@ -12,7 +12,7 @@ uint64_t counters_for(enum event event);
 
 #define NO_COUNTER MAX_COUNTERS
 
-/* The lowest of a set, so general counters come first; NO_COUNTER if it is empty. */
+/* Returns the lowest counter of a set, so general ones come first, or NO_COUNTER if it is empty. */
 static inline unsigned first_counter(uint64_t counters)
 {
 	return (unsigned)__builtin_ctzll(counters | BIT(NO_COUNTER));
@@ -34,5 +34,5 @@ enum event own_event(unsigned counter);
 /* The most that a healthy counter may gain, out of nothing, each time that it is started. */
 int64_t gain_at_start(unsigned counter);
 
-/* Such as general0 or fixed2. */
+/* Returns a name such as general0 or fixed2. */
 const char *counter_name(unsigned counter);

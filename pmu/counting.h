@@ -8,10 +8,10 @@ struct counting {
 	enum event event;
 	uint64_t counted_rings;
 	const struct workload *workload;
-	uint64_t ring; /* where it runs */
+	uint64_t ring; /* The ring in which the workload runs. */
 	uint64_t iterations, argument;
 	unsigned rounds;
-	/* While the result is outside these, more rounds are tried, up to a limit. */
+	/* While the result is outside these bounds, more rounds are tried, up to a limit. */
 	int64_t least, most;
 };
 
@@ -30,9 +30,12 @@ struct count count_events(struct counting counting);
 /* What a selected counter gains over one run of work_exactly(). */
 uint64_t count_once(unsigned counter, uint64_t ring, uint64_t instructions);
 
-/* The most that a few long runs count on the first instruction counter. Losses show here. */
+/*
+ * count_long_run() returns the highest count of a few such runs on instruction_counter(). Lost
+ * events show in it.
+ */
 #define LONG_RUN_INSTRUCTIONS 500000
 uint64_t count_long_run(void);
 
-/* For a driver, once `usable` is settled: measures ring3_overhead and drops_events. */
+/* Measures ring3_overhead and drops_events. A driver calls this once `usable` is settled. */
 void counting_calibrate(void);

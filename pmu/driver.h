@@ -1,6 +1,6 @@
 /*
- * What a driver provides. pmu/bare/ does it with the registers, pmu/perf/ with perf_event_open, and
- * each program links one of them. Everything acts on the CPU that calls it.
+ * What a driver provides. pmu/bare/ uses the registers, pmu/perf/ uses perf_event_open, and each
+ * program links one of the two. Every function acts on the CPU that calls it.
  *
  * A driver also defines a UNIT_DRIVER for each unit that it can try: see units.h.
  */
@@ -10,15 +10,16 @@
 #include "pmu/sampling.h"
 #include "pmu/workloads.h"
 
-/* Once on each CPU: fills this_pmu(), but for its units, and leaves all counters stopped. */
+/* Called once on each CPU. Fills this_pmu(), except its units, and leaves all counters stopped. */
 void pmu_discover(void);
 
-/* After each check, even one that was abandoned: leaves nothing armed, pending or selected. */
+/* Called after each check, even an abandoned one. Leaves nothing armed, pending or selected. */
 void pmu_quiesce(void);
 
 /*
- * After pmu_quiesce(): why what the check measured says nothing about the machine, or NULL. The
- * check is then inconclusive. `failed` says whether it is worth a slow look.
+ * Called after pmu_quiesce(). Returns why the check's measurements say nothing about the machine,
+ * which makes the check inconclusive, or NULL. If the check `failed`, a slow look is worth its
+ * time.
  */
 const char *pmu_interference(bool failed);
 
@@ -28,7 +29,7 @@ const char *pmu_interference(bool failed);
  */
 void counter_select_raw(unsigned counter, uint64_t select);
 
-/* For a counter that is selected. */
+/* These two need a counter that is selected. */
 void counter_zero(unsigned counter);
 uint64_t counter_read(unsigned counter);
 
@@ -44,7 +45,7 @@ void counters_reset(void);
 /* Samples work_exactly() and closes the ledger. It needs no counter selected, and leaves none. */
 struct sampled sample(struct sampling sampling);
 
-/* The instructions that one PMI costs in ring 0; 0 if the driver cannot tell. */
+/* Returns the instructions that one PMI costs in ring 0, or 0 if the driver cannot tell. */
 uint64_t handler_instructions(enum delivery delivery);
 
 static inline void counter_select(unsigned counter, enum event event, uint64_t flags)

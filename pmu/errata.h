@@ -1,4 +1,4 @@
-/* What is documented about particular cores. A match excuses a symptom; it never names one. */
+/* Documented errata of particular cores. An erratum may excuse a symptom, but never implies one. */
 #pragma once
 
 #include "pmu/identity.h"
@@ -23,5 +23,5 @@ enum erratum {
 	ERRATUM_IBS_PAGE_SIZES,
 };
 
-/* How the vendor refers to it, if this model has it; else NULL. */
+/* Returns the vendor's name for the erratum if this model has it, and otherwise NULL. */
 const char *erratum_of(const struct identity *cpu, enum erratum erratum);

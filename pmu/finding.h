@@ -5,7 +5,7 @@ struct finding_id {
 	const char *name; /* NULL for none */
 };
 
-/* The link fails unless findings.toml has the name, which it finds in the section .findings. */
+/* Each name also goes in the section .findings, and the link fails unless findings.toml has it. */
 #define FINDING(literal) \
 	({ \
 		__asm__(".pushsection .findings, \"\"\n.ascii \"" literal "\\n\"\n.popsection"); \

@@ -10,7 +10,7 @@ extern const struct hypervisor {
 	const char *const *signatures, *const *other_settings;
 	const char *shows_pebs, *shows_lbr;
 	bool is_cloud;
-	int shown_by; /* This is a sign of harness/answer/, or 0. */
+	int shown_by; /* The sign in harness/answer/ that shows this one, or 0. */
 } hypervisors[];
 
 static inline bool is_unknown(const struct hypervisor *entry)

@@ -27,7 +27,7 @@
 #define IBS_CAP_ZEN4	      BIT(11) /* the L3 filters, and more sources of data */
 #define IBS_CAP_DEFAULT	      (IBS_CAP_VALID | IBS_CAP_FETCH | IBS_CAP_OP)
 
-/* Both controls hold bits 19:4 of the period in their low 16. */
+/* Both control registers hold bits 19:4 of the period in their low 16 bits. */
 #define IBS_MAX_CNT	MASK(16)
 #define IBS_PERIOD_STEP 16
 

@@ -41,7 +41,7 @@ struct precise_sample ibs_op_sample(const struct ibs_op_registers *registers)
 		.miss_cycles = bits(registers->data3, 47, 32),
 		.has_source = source != SOURCE_NOT_TOLD,
 		.from_dram = source == SOURCE_DRAM,
-		/* To perf, 0 means that there is none. */
+		/* To perf, 0 means that there is no target. */
 		.has_target = registers->br_target && !erratum(ERRATUM_IBS_BRANCH_TARGET),
 		.target = registers->br_target,
 	};

@@ -12,5 +12,5 @@ struct ibs_op_registers {
 struct precise_sample ibs_op_sample(const struct ibs_op_registers *registers);
 struct precise_sample ibs_fetch_sample(uint64_t control, uint64_t linad, uint64_t physad);
 
-/* What a sampling sets in the unit's control register, but for the period. */
+/* Returns the bits that a sampling sets in the unit's control register, apart from the period. */
 uint64_t ibs_mode_bits(enum unit_kind unit, const struct precise_sampling *sampling);

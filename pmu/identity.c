@@ -5,7 +5,7 @@
 #include "pmu/microarchitecture.h"
 
 #define CORE_TYPE_ATOM 0x20
-#define ATOM_CRESTMONT 2 /* its native model number */
+#define ATOM_CRESTMONT 2 /* Crestmont's native model number */
 /* A hypervisor that imitates Hyper-V gives its own name one block of leaves further on. */
 #define HYPERVISOR_LEAF_BLOCK 0x100
 
@@ -41,7 +41,7 @@ static const char *hypervisor_name(cpuid_reader read)
 	return name ? name : "unknown";
 }
 
-/* Intel pads the string in front, AMD behind. */
+/* Intel pads its brand string in front, and AMD behind. */
 static void trim(char *text)
 {
 	size_t start = 0;

@@ -6,7 +6,7 @@
 enum vendor {
 	VENDOR_OTHER,
 	VENDOR_INTEL,
-	VENDOR_AMD, /* and Hygon, whose PMU is Zen's */
+	VENDOR_AMD, /* Hygon counts as AMD, since its PMU is Zen's. */
 	VENDOR_ZHAOXIN,
 };
 

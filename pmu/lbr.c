@@ -33,7 +33,7 @@ static unsigned place_after(unsigned place, uint64_t kinds)
 
 /*
  * KVM lends the records only to a guest that has its host's model. Another hypervisor may show an
- * older one, but no core before Skylake has that many entries.
+ * older model, but no core before Skylake has as many entries.
  */
 static bool may_be_skylake(void)
 {

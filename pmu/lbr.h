@@ -33,26 +33,29 @@ struct known_branch {
 	uint64_t kind;
 };
 
-/* Each lap takes these, in this order. Their number is prime, so it divides no depth. */
+/*
+ * A lap of work_branches() takes this many branches, in the order of branches_of_a_lap. The number
+ * is prime, so it divides no depth.
+ */
 #define BRANCHES_PER_LAP	  7
 #define BRANCHES_LAP_INSTRUCTIONS 14
 extern const struct known_branch branches_of_a_lap[BRANCHES_PER_LAP];
 extern const char branches_start[], branches_end[];
 uint64_t work_branches(uint64_t laps, uint64_t unused);
 
-/* What the driver found. */
+/* What the driver found out about this CPU's LBR. */
 struct lbr_abilities {
-	unsigned depth;	    /* 0 if it cannot tell */
-	uint64_t separable; /* the kinds that can be recorded alone; none without a filter */
+	unsigned depth;	    /* This is 0 if the driver cannot tell. */
+	uint64_t separable; /* The kinds that can be recorded alone; none without a filter. */
 	bool freezes;
 };
 
-/* A branch with an end outside the work, such as an interrupt, is none of these. */
+/* A branch with an end outside the work, such as an interrupt, counts in none of these fields. */
 struct branch_audit {
 	unsigned stacks;
-	unsigned most_known;  /* in one stack */
-	unsigned most_filled; /* the same, with those that were discarded */
-	unsigned wrong;	      /* branches that the work does not take, or of another kind */
+	unsigned most_known;  /* The most branches of the work in one stack. */
+	unsigned most_filled; /* The same, but with the discarded entries added. */
+	unsigned wrong; /* Branches that the work does not take, or that were to be filtered out. */
 	unsigned out_of_order;
 };
 
@@ -61,5 +64,5 @@ void audit_branches(struct branch_audit *audit, const struct branch_stack *stack
 
 const char *branch_kind_name(enum branch_kind kind);
 
-/* For `separable`. */
+/* Returns the value for `separable` in struct lbr_abilities. */
 uint64_t separable_branches(const struct identity *cpu, unsigned depth);

@@ -3,19 +3,19 @@
 
 #include "pmu/identity.h"
 
-/* Only those that something tells apart. A set of them is a mask of BIT()s. */
+/* Cores have separate entries only if some code tells them apart. A set is a mask of BIT()s. */
 enum microarchitecture {
 	UARCH_OTHER,
 
 	UARCH_CORE2,
-	UARCH_NEHALEM, /* and Westmere */
+	UARCH_NEHALEM, /* Westmere too */
 	UARCH_SANDY_BRIDGE,
 	UARCH_IVY_BRIDGE,
 	UARCH_HASWELL,
 	UARCH_BROADWELL,
-	UARCH_SKYLAKE,	    /* to Comet Lake */
-	UARCH_ICE_LAKE,	    /* to Meteor Lake and Granite Rapids, with the E-cores beside them */
-	UARCH_ALDER_LAKE,   /* and Raptor Lake, which the line above leaves out */
+	UARCH_SKYLAKE,	    /* up to Comet Lake */
+	UARCH_ICE_LAKE,	    /* up to Meteor Lake and Granite Rapids, with their E-cores */
+	UARCH_ALDER_LAKE,   /* Alder Lake and Raptor Lake, which UARCH_ICE_LAKE leaves out */
 	UARCH_LION_COVE,    /* with the E-cores beside it */
 	UARCH_PANTHER_LAKE, /* and Wildcat Lake */
 	UARCH_BONNELL,	    /* and Saltwell */

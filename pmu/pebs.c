@@ -18,9 +18,9 @@ static struct pebs_event event_on(unsigned counter, enum event event, uint64_t c
 }
 
 /*
- * Few events may be precise, and few counters (Linux, events/intel/ds.c). KVM also records nothing
- * unless the host picks the counter with the guest's number. For instructions it picks fixed
- * counter 0, so a guest that cannot use that one samples branches.
+ * Only a few events and counters may be precise (Linux, events/intel/ds.c). KVM also records
+ * nothing unless the host picks the counter with the guest's number. For instructions the host
+ * picks fixed counter 0, so a guest that cannot use that counter samples branches.
  */
 struct pebs_event pebs_event(bool on_fixed)
 {

@@ -6,20 +6,20 @@
 
 /*
  * On most counters PEBS is armed some cycles after the overflow, records the next event, and only
- * then reloads. The events in between belong to no period. They are a few dozen, so those of one
- * run add up to far less than the half period that the work goes on for.
+ * then reloads. The few dozen events in between belong to no period. Over one run they add up to
+ * far less than the extra half period of the work.
  */
 #define PEBS_PERIOD 0x4000
-/* Their records fit one page. Linux gives Core 2 no more, since a larger buffer hangs it. */
+/* This many records fit one page. Linux gives Core 2 no more, since a larger buffer hangs it. */
 #define PEBS_PERIODS 16
 
-/* Their one precise event of instructions has a code and a counter of its own. */
+/* On these cores, the one precise event of instructions has a code and a counter of its own. */
 #define UARCH_WITH_PREC_DIST \
 	(UARCH(SANDY_BRIDGE) | UARCH(IVY_BRIDGE) | UARCH(HASWELL) | UARCH(BROADWELL) | \
 	 UARCH(SKYLAKE))
 
 struct pebs_event {
-	unsigned counter; /* NO_COUNTER if that is not ours to use */
+	unsigned counter; /* This is NO_COUNTER if the event's counter is not usable. */
 	enum event event;
 	uint64_t code;
 };
@@ -34,7 +34,7 @@ static inline uint64_t pebs_laps(struct pebs_event event, uint64_t period, unsig
 	       (event.event == EVENT_BRANCHES ? MIXED_BRANCHES : MIXED_INSTRUCTIONS);
 }
 
-/* Whether CPUID lists PEBS and Linux would use it; if not, this concludes the unit. */
+/* Whether CPUID lists PEBS and Linux would use it. If not, sets the unit's state and reason. */
 bool pebs_is_listed(struct unit *unit);
 
 /* Samples for a few periods, and concludes `stuck` if no record comes. */

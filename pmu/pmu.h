@@ -25,19 +25,26 @@ struct pmu {
 	struct traits traits;
 	struct unit units[UNIT_KINDS];
 	struct lbr_abilities lbr;
-	/* Checks keep to these: the enumerated counters that hold a value and are ours alone. */
+	/*
+	 * Checks use only these counters: those that CPUID lists, that hold a value and are ours
+	 * alone.
+	 */
 	uint64_t usable;
-	/* Those of them that are offered no event, since they do not count ring 3 or do not
-	 * interrupt. */
+	/*
+	 * These usable counters are offered no event, since they do not count ring 3 or do not
+	 * interrupt.
+	 */
 	uint64_t withdrawn;
-	uint64_t need_ring0;	 /* withdrawn ones that do count it, if ring 0 is selected too */
-	uint64_t ring3_overhead; /* instructions counted for a visit that does no work */
-	bool drops_events;	 /* long runs count short, so no small effect can be measured */
-	struct msr_fault fault;	 /* the first since pmu_forget_fault() */
+	/* These withdrawn counters do count ring 3 if ring 0 is selected too. */
+	uint64_t need_ring0;
+	/* The instructions counted for a visit to ring 3 that does no work. */
+	uint64_t ring3_overhead;
+	bool drops_events;	/* Long runs count short, so no small effect can be measured. */
+	struct msr_fault fault; /* The first access that faulted since pmu_forget_fault(). */
 	uint64_t mixed_buffer[MIXED_BUFFER_SIZE / sizeof(uint64_t)]; /* for work_mixed() */
 };
 
-/* The driver keeps one for each CPU. It starts as zeros. */
+/* The driver keeps one struct pmu for each CPU, which starts as zeros. */
 struct pmu *this_pmu(void);
 
 static inline const struct traits *traits(void)
@@ -55,7 +62,7 @@ static inline bool is_amd(void)
 	return this_pmu()->cpu.vendor == VENDOR_AMD;
 }
 
-/* For naming a finding. Tolerances go by traits(). */
+/* Use this to name a finding. Tolerances go by traits() instead. */
 static inline bool is_guest(void)
 {
 	return this_pmu()->cpu.is_guest;
@@ -66,7 +73,7 @@ static inline bool is_kvm_guest(const struct identity *cpu)
 	return strcmp(cpu->hypervisor, "kvm") == 0;
 }
 
-/* For what KVM's source promises or is known to get wrong. */
+/* Use this for what KVM's source promises, or what KVM is known to get wrong. */
 static inline bool is_under_kvm(void)
 {
 	return is_kvm_guest(&this_pmu()->cpu);

@@ -10,53 +10,59 @@
 /* Each `has_` says whether the hardware gave the fields after it. */
 struct precise_sample {
 	bool has_address;
-	uint64_t address; /* of the instruction, or of the fetch */
+	uint64_t address; /* The address of the instruction, or of the fetch. */
 	bool has_kind;
 	bool load, store, branch, taken;
 	bool has_data_address;
 	uint64_t data_address;
 	bool has_physical;
-	uint64_t physical; /* of the data, or of the fetch */
-	unsigned width;	   /* of the data in bytes, or 0 */
-	unsigned page_kib; /* of the fetch, or 0 */
+	uint64_t physical; /* The physical address of the data, or of the fetch. */
+	unsigned width;	   /* The width of the data in bytes, or 0. */
+	unsigned page_kib; /* The page size of the fetch, or 0. */
 	bool has_miss;
-	bool missed;	      /* the first-level cache */
-	unsigned miss_cycles; /* of a load */
+	bool missed;	      /* The access missed the first-level cache. */
+	unsigned miss_cycles; /* The latency of a load's miss. */
 	bool has_source;
 	bool from_dram;
 	bool has_target;
 	uint64_t target;
 	bool has_arguments;
-	uint64_t laps_left, buffer; /* the registers that the work keeps them in */
+	uint64_t laps_left, buffer; /* The work's two arguments, as its registers held them. */
 	const struct branch_stack *branches;
 };
 
 struct precise_sampling {
 	uint64_t period;
-	bool by_ops;	 /* the period is in ops, not cycles */
-	bool randomised; /* hardware varies its low bits */
-	/* The driver varies it by under 128, so that it does not keep step with the loop. */
+	bool by_ops;	 /* The period is in ops, not cycles. */
+	bool randomised; /* The hardware varies the period's low bits. */
+	/* The driver varies the period by under 128, to keep it out of step with the loop. */
 	bool varied;
 	bool only_l3_misses;
-	workload_function work; /* for IBS, if not NULL; it gets the CPU's mixed_buffer too */
-	unsigned periods; /* for PEBS: the work takes that many and a half; at most PEBS_PERIODS */
+	/* For IBS: other work, or NULL. It too gets the CPU's mixed_buffer. */
+	workload_function work;
+	/* For PEBS: the work takes this many periods and a half, at most PEBS_PERIODS. */
+	unsigned periods;
 	uint64_t branch_kinds; /* for LBR */
 	unsigned wanted;
-	/* The work to do. With 0 it goes on until `wanted` have come, or none does for 32 periods.
+	/*
+	 * With 0 iterations, the work goes on until `wanted` samples have come, or none comes for
+	 * 32 periods.
 	 */
 	uint64_t iterations;
-	/* Gets each sample, perhaps inside a handler, and returns whether there are enough. Or
-	 * NULL. */
+	/*
+	 * If not NULL, this gets each sample, perhaps inside a handler, and returns whether it has
+	 * enough.
+	 */
 	bool (*take)(const struct precise_sample *sample, void *context);
 	void *context;
 };
 
 struct precise_run {
 	unsigned samples;
-	unsigned wanted; /* fewer than was asked for, if `take` had enough */
-	/* Only with the trait sees_interrupts. */
+	unsigned wanted; /* This is fewer than was asked for, if `take` had enough. */
+	/* The fields below are filled in only with the trait sees_interrupts. */
 	unsigned nmis;
 	unsigned empty;	  /* NMIs that found no source */
-	unsigned unknown; /* those of them that nothing excuses */
-	bool stalled;	  /* a sample stood ready, and no NMI came for it */
+	unsigned unknown; /* empty NMIs that nothing excuses */
+	bool stalled;	  /* A sample was ready, but no NMI came for it. */
 };

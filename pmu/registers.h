@@ -82,7 +82,7 @@
 #define AMD_STATUS_LBR_FREEZE BIT(58)
 #define HWCR_IRPERF_EN	      BIT(30)
 
-/* The event select, alike on both. */
+/* These bits of an event select are alike on Intel and AMD. */
 #define EVTSEL_USR	BIT(16)
 #define EVTSEL_OS	BIT(17)
 #define EVTSEL_EDGE	BIT(18)
@@ -91,7 +91,7 @@
 #define EVTSEL_INV	BIT(23)
 #define EVTSEL_CMASK(n) ((uint64_t)(n) << 24)
 
-/* Intel's own bits, and AMD's. */
+/* The first four are Intel's own bits, and the rest are AMD's. */
 #define EVTSEL_PIN_CONTROL BIT(19)
 #define EVTSEL_ANY_THREAD  BIT(21)
 #define EVTSEL_IN_TX	   BIT(32)

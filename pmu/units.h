@@ -5,9 +5,9 @@
 #include "pmu/precise.h"
 
 /*
- * One row for each unit, in the order of trying: its name, in code and in the log; whether CPUs
- * share it, so that one alone drives each instance; and whether hypervisors provide it when they
- * list it.
+ * There is one row for each unit, in the order of probing. The columns are the unit's name in code;
+ * its name in the log; whether CPUs share it, so that only one of them drives each instance; and
+ * whether a hypervisor that lists it provides it.
  */
 /* clang-format off */
 #define UNITS(ROW) \
@@ -34,7 +34,7 @@ enum unit_kind {
 
 enum unit_state {
 	UNIT_ABSENT,
-	UNIT_DENIED, /* the operating system keeps it from us */
+	UNIT_DENIED, /* The operating system keeps the unit from us. */
 	UNIT_UNSUPPORTED,
 	UNIT_FAULTING,
 	UNIT_STUCK,
@@ -45,34 +45,40 @@ enum unit_state {
 struct unit {
 	enum unit_kind kind;
 	enum unit_state state;
-	bool left_to_another; /* CPU that shares it, so that nothing here is filled in */
-	char reason[128];     /* for any state but working */
-	char layout[96];      /* key=value pairs: what the unit has */
-	char evidence[96];    /* key=value pairs: what the trial saw, noisy ones marked with ~ */
-	/* The cause of its state, where the probe can name one. The unit's check reports it. */
+	/* Another CPU shares this unit and probes it, so the fields below are empty. */
+	bool left_to_another;
+	char reason[128];  /* Why the state is not UNIT_WORKING. */
+	char layout[96];   /* key=value pairs: what the unit has */
+	char evidence[96]; /* key=value pairs: what the probe saw, noisy ones marked with ~ */
+	/* The cause of the unit's state, if the probe can name one. The unit's check reports it. */
 	struct finding_id finding;
 	char finding_evidence[96];
 	/* What is broken in a unit that otherwise works: a set of counters, and one of events. */
 	uint64_t dead_counters, silent_events;
-	uint64_t faulting_counters, mute_counters; /* of the dead ones */
-	bool undecided;	    /* it is `unsupported` because trying it showed nothing either way */
-	const char *excuse; /* why that state is not the machine's fault, so the check skips */
+	uint64_t faulting_counters, mute_counters; /* These are subsets of `dead_counters`. */
+	/* The state is `unsupported` because the probe showed nothing either way. */
+	bool undecided;
+	/* If set, this says why the state is not the machine's fault, and the check skips. */
+	const char *excuse;
 };
 
-/* Only `probe` must be there. */
+/* Every member but `probe` may be NULL. */
 struct unit_driver {
-	/* On one CPU, before any CPU probes the unit. */
+	/* Runs on one CPU, before any CPU probes the unit. */
 	void (*prepare)(void);
-	/* Of a shared unit: a number that CPUs have alike if they share one. Without it, all do. */
+	/*
+	 * For a shared unit, returns a number that is equal on the CPUs that share an instance. If
+	 * this is NULL, all CPUs share one.
+	 */
 	uint32_t (*instance)(void);
-	/* The unit starts as working. Earlier units have been probed. */
+	/* The unit's state starts as working. The units before it have been probed. */
 	void (*probe)(struct unit *unit);
 	/* Undoes whatever an abandoned check may have left armed. */
 	void (*quiesce)(void);
 	struct precise_run (*sample)(const struct precise_sampling *sampling);
 };
 
-/* UNIT_DRIVER(l3, .probe = ...) in any file of a driver. A unit that has none is `unsupported`. */
+/* A driver writes UNIT_DRIVER(l3, .probe = ...) in any file. Other units are `unsupported`. */
 #define UNIT_DRIVER(name, ...) const struct unit_driver name##_unit_driver = {__VA_ARGS__}
 
 const char *unit_name(enum unit_kind kind);
@@ -84,13 +90,13 @@ uint32_t unit_instance(enum unit_kind kind);
 /* Tries one unit from this CPU, and fills this_pmu()->units. */
 void unit_probe(enum unit_kind kind);
 void units_quiesce(void);
-/* For a working unit that takes precise samples. */
+/* The unit must be working, and be one that takes precise samples. */
 struct precise_run unit_sample(enum unit_kind kind, const struct precise_sampling *sampling);
 
-/* For the probes. */
+/* The probes call the functions below. */
 void unit_conclude(struct unit *unit, enum unit_state state, const char *reason, ...)
 	PRINTF_LIKE(3, 4);
-/* Concludes `absent`. In a guest the reason goes on to name the setting that shows PEBS or LBR. */
+/* Concludes `absent`. In a guest, the reason also names the setting that turns PEBS or LBR on. */
 void unit_conclude_hidden(struct unit *unit, const char *reason);
 void unit_leave_undecided(struct unit *unit, const char *reason);
 void unit_diagnose(struct unit *unit, struct finding_id finding, const char *evidence, ...)

@@ -151,7 +151,7 @@ LABEL mixed_taken_target
 1:	ret
 LABEL mixed_end
 
-/* A taken branch, and its struct known_branch. Its place is when in the lap it is taken. */
+/* Emits a taken branch and its struct known_branch. `place` is its position in the lap. */
 .macro BRANCH place, kind, target, instruction:vararg
 8:	\instruction
 	.pushsection .data, 1 + \place
@@ -242,7 +242,7 @@ FUNCTION work_unpredictable
 	jnz	1b
 	ret
 
-/* Each asks for whatever leaf the one before left in EAX. */
+/* Each CPUID asks for whatever leaf the one before it left in EAX. */
 FUNCTION work_cpuid_row
 	push	%rbx
 	xor	%eax, %eax

@@ -11,7 +11,7 @@
 #define MIXED_BRANCHES	   5
 #define CACHE_LINE_SIZE	   64
 
-/* The instructions of work_cpuid_row(). */
+/* work_cpuid_row() runs this many plain instructions, and then this many CPUIDs. */
 #define BEFORE_CPUID_ROW 256
 #define CPUID_ROW	 32
 
@@ -23,7 +23,7 @@
 
 #include "lib/types.h"
 
-/* Each takes its number of iterations first, which must be at least 1. */
+/* Each workload takes its number of iterations first, which must be at least 1. */
 typedef uint64_t (*workload_function)(uint64_t iterations, uint64_t argument);
 
 struct workload {
@@ -32,39 +32,45 @@ struct workload {
 	unsigned instructions, branches, conditionals; /* of one iteration */
 };
 
-/* Registers only. It adds `extra` instructions, fewer than LOOP_INSTRUCTIONS, at the end. */
+/*
+ * This loop touches no memory. It adds `extra` instructions, fewer than LOOP_INSTRUCTIONS, at the
+ * end.
+ */
 uint64_t work_loop(uint64_t iterations, uint64_t extra);
-/* Two CPUIDs, which every hypervisor emulates, each followed by a conditional branch. */
+/*
+ * An iteration of workload_cpuid has two CPUIDs, which every hypervisor emulates, each followed by
+ * a conditional branch.
+ */
 #define CPUIDS_PER_ITERATION 2
 extern const struct workload workload_loop, workload_calls, workload_cpuid, workload_locked;
-/* The same loop twice, with FORCE_EMULATION on its branches and on its other instructions. */
+/* These are one loop, with FORCE_EMULATION on its branches or on its other instructions. */
 extern const struct workload workload_forced_branches, workload_forced_others;
-/* One IRETQ to the next instruction. */
+/* Each iteration has one IRETQ to the next instruction. */
 extern const struct workload workload_iret;
 
-/* Exactly `instructions` (at least LOOP_INSTRUCTIONS) and a fixed cost, in ring 0 or ring 3. */
+/* Runs exactly `instructions` (at least LOOP_INSTRUCTIONS) plus a fixed number, in ring 0 or 3. */
 uint64_t work_exactly(uint64_t instructions, uint64_t unused);
 
-/* One of each kind of op that IBS describes, at the labels below. `buffer` is an address. */
+/* This loop has each kind of op that IBS describes, at the labels below. `buffer` is an address. */
 uint64_t work_mixed(uint64_t iterations, uint64_t buffer);
 extern const char mixed_start[], mixed_load[], mixed_store[], mixed_arithmetic[];
 extern const char mixed_taken[], mixed_taken_target[], mixed_not_taken[], mixed_end[];
 
 /* Flushes and reads `lines` cache lines, so that each comes from DRAM. */
 uint64_t work_memory(uint64_t lines, uint64_t buffer);
-/* The same, on one line over and over, which no prefetcher can be ahead of. */
+/* Flushes and reads one line over and over, so that no prefetcher can be ahead. */
 uint64_t work_missing(uint64_t iterations, uint64_t address);
-/* The same with a load of 8 bytes, then one of 4 that hits, and then no more use of memory. */
+/* Flushes a line and loads 8 bytes of it, then loads 4 cached bytes, and uses no other memory. */
 uint64_t work_two_loads(uint64_t iterations, uint64_t address);
 extern const char flushed_load[], cached_load[], after_two_loads[], two_loads_end[];
 
-/* Short RTM transactions. Each that commits adds 1 to the word at `commits`. */
+/* Runs short RTM transactions. Each one that commits adds 1 to the word at `commits`. */
 uint64_t work_transactions(uint64_t iterations, uint64_t commits);
 
-/* In each iteration, a branch that goes either way at random. */
+/* Each iteration has a branch that goes either way at random. */
 uint64_t work_unpredictable(uint64_t iterations, uint64_t seed);
 
-/* Plain instructions, and then nothing but CPUIDs. It runs once, whatever its arguments. */
+/* Runs plain instructions, and then nothing but CPUIDs. It runs once, whatever its arguments. */
 uint64_t work_cpuid_row(uint64_t unused, uint64_t also_unused);
 
 #endif

@@ -7,6 +7,6 @@ struct start_stop {
 	uint64_t msr, start, stop;
 };
 
-/* Between the two writes are only the call of function(a, b, c) and its return. */
+/* Starts the unit, calls function(a, b, c), and stops the unit, with nothing else in between. */
 void counted_call(const struct start_stop *start_stop, uint64_t a, uint64_t b, uint64_t c,
 		  uintptr_t function);

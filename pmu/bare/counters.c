@@ -255,7 +255,7 @@ static void deselect(unsigned counter)
 
 	uint64_t select;
 
-	/* A register that cannot even be read is missing, and the next one may take the 0. */
+	/* A select that cannot even be read is missing, so the next one may still accept 0. */
 	if (!msr_read(select_msr(counter), &select))
 		return;
 	state->refuses_empty_select = true;
@@ -270,7 +270,10 @@ void counters_reset(void)
 	if (!state->selected)
 		return;
 	counters_stop();
-	/* A guest's model number may not be the host's, whose own driver sees to this. */
+	/*
+	 * A guest's model number may not be the host's, and the host's driver works around the
+	 * erratum.
+	 */
 	if (erratum(ERRATUM_NEHALEM_RESET) && !traits()->shares_cpu)
 		flush_nehalem_counters();
 	for_each_bit(counter, state->selected)
@@ -294,7 +297,7 @@ void counters_leave_to_firmware(uint64_t counters)
 		state->firmware_fixed |= MASK(FIXED_CTRL_BITS) << fixed_shift(counter);
 	if (!caps()->global.control)
 		return;
-	/* Firmware may count on a bit that it set only once, and that we have since cleared. */
+	/* Firmware may rely on a bit that it set only once, and that we have since cleared. */
 	state->firmware_global |=
 		counters & (pmu_read(caps()->global.control) | this_boot()->global_control);
 	counters_stop();

@@ -33,7 +33,7 @@ void delivery_close(void)
 {
 	static const unsigned vectors[] = {VECTOR_NMI, VECTOR_PMI, VECTOR_TIMER};
 
-	/* First the handlers, which would unmask again. */
+	/* The handlers are removed first, since they would unmask LVTPC again. */
 	for (size_t i = 0; i < ARRAY_SIZE(vectors); i++) {
 		set_gate(vectors[i], NULL);
 		set_handler(vectors[i], NULL);

@@ -5,15 +5,15 @@
 #include "pmu/sampling.h"
 
 #define VECTOR_PMI   VECTOR_CHECK_FIRST
-#define VECTOR_TIMER (VECTOR_CHECK_FIRST + 1) /* for those who borrow the APIC timer */
+#define VECTOR_TIMER (VECTOR_CHECK_FIRST + 1) /* for borrowers of the APIC timer */
 
 /* How long Linux waits for an NMI after it has stopped a counter (amd_pmu_wait_on_overflow). */
 #define PMI_SETTLE_US 50
-/* An interrupt that is known to be due and takes 200 times as long is lost. */
+/* An interrupt that is known to be due is lost if it takes this long, 200 times PMI_SETTLE_US. */
 #define PMI_PATIENCE_US 10000
 
 unsigned delivery_vector(enum delivery delivery);
-/* The unmasked LVT entry. */
+/* Returns the unmasked value of LVTPC for that delivery. */
 uint32_t delivery_lvt(enum delivery delivery);
 
 void delivery_mask(void);

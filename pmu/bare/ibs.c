@@ -5,7 +5,10 @@
 #include "arch/x86/user.h"
 
 #define MAX_CHUNK_ITERATIONS 10000
-/* An iteration is at least one op, one fetch and one cycle; most tagged ops in it retire. */
+/*
+ * This is generous: an iteration is at least one op, one fetch and one cycle, and most tagged ops
+ * retire.
+ */
 #define MAX_PERIODS_WITHOUT_SAMPLE 32
 
 static const struct {
@@ -115,7 +118,10 @@ unsigned ibs_stop_writes(enum ibs_unit unit)
 	return unit == IBS_OP && erratum(ERRATUM_IBS_STOP) ? 2 : 1;
 }
 
-/* Elsewhere, enabled with a period of 0 is a state that no manual allows and Linux never sets. */
+/*
+ * Only erratum 420 justifies enabling a unit with a period of 0. No manual allows that on other
+ * cores, and Linux never does it there.
+ */
 static void disable(enum ibs_unit unit)
 {
 	if (ibs_stop_writes(unit) == 2 && *this_cpu(started_units) & BIT(unit))

@@ -23,7 +23,7 @@
 #define NB_MISC_ID_10H	  0x12031022
 #define NB_MISC_IBS_CTL	  0x1cc
 
-/* Machine-check thresholds share these entries; one that is live and no NMI is theirs. */
+/* Machine-check thresholds share these entries, and own any that is unmasked and is not an NMI. */
 static const char *entry_problem(unsigned offset)
 {
 	uint32_t entry;

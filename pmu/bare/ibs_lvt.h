@@ -6,10 +6,10 @@
 struct ibs_lvt {
 	uint64_t ibs_ctl;
 	unsigned offset;
-	const char *problem; /* NULL if the entry is ours to use */
+	const char *problem; /* Why we cannot use the entry, or NULL. */
 };
 
-/* Family 10h leaves the choice of entry to the OS. For one CPU, before any looks for it. */
+/* Family 10h leaves the choice of entry to the OS. One CPU calls this before any ibs_lvt_find(). */
 void ibs_lvt_assign(void);
 
 struct ibs_lvt ibs_lvt_find(void);

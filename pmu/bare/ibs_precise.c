@@ -3,7 +3,7 @@
 #include "pmu/bare/ibs.h"
 #include "pmu/ibs_sample.h"
 
-/* Each length of period lands on another instruction of the loop. */
+/* The period cycles through this many lengths, so that samples land on different instructions. */
 #define PERIOD_LENGTHS 7
 
 static struct precise_sample read_op(void)

@@ -1,4 +1,4 @@
-/* IBS behind unit_sample(). */
+/* The IBS units' implementation of unit_sample(). */
 #pragma once
 
 #include "pmu/precise.h"

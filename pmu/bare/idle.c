@@ -8,7 +8,7 @@
 #include "pmu/bare/delivery.h"
 #include "pmu/bare/pmu.h"
 
-/* Read, never written. A read of port base + n asks for C-state action n. */
+/* We only read these MSRs. A read of the I/O port at base + n asks for C-state action n. */
 #define AMD_CSTATE_BASE_ADDR	  0xc0010073
 #define AMD_CSTATE_CONFIG	  0xc0010296
 #define CSTATE_CONFIG_CC6(action) BIT(6 + 8 * (action))
@@ -38,7 +38,7 @@ const char *idle_name(enum idle_mode mode)
 	return names[mode];
 }
 
-/* Linux, arch_post_acpi_subsys_init(): the alarm would never come. */
+/* With C1E and erratum 400, the alarm would never come (Linux, arch_post_acpi_subsys_init()). */
 static bool halting_stops_the_timer(void)
 {
 	uint64_t message;
@@ -113,7 +113,10 @@ void idle_until(uint64_t deadline)
 	}
 }
 
-/* The quickest of a few, since an SMI can slow any one. The timer's own error is in both. */
+/*
+ * Takes the quickest of a few wake-ups, since an SMI can slow any one. The timer's own error is
+ * alike in every mode, so it cancels when two are compared.
+ */
 static int64_t quickest_wake(enum idle_mode mode)
 {
 	int64_t quickest = INT64_MAX;

@@ -1,12 +1,15 @@
 /*
- * Putting an AMD core to sleep. It reaches CC6 only if all its threads ask. The APIC timer is
- * borrowed for the wake-up: call guard_rearm() when done.
+ * Puts a core to sleep. An AMD core reaches CC6 only if all its threads ask for it. The wake-up
+ * borrows the APIC timer, so call guard_rearm() when done.
  */
 #pragma once
 
 #include "lib/types.h"
 
-/* A few times what firmware asks of an OS before it may choose the deep state. */
+/*
+ * This is a few times the idle time that firmware wants an OS to expect before it chooses the deep
+ * state.
+ */
 #define SLEEP_US 2000
 
 enum idle_mode {
@@ -19,24 +22,24 @@ enum idle_mode {
 const char *idle_name(enum idle_mode mode);
 
 /*
- * IDLE_DEEP if firmware has set up the C-state port and allows CC6, else IDLE_HLT; but IDLE_BUSY
- * where nothing would wake a machine whose cores have all halted.
+ * Returns IDLE_DEEP if firmware has set up the C-state port and allows CC6, and otherwise IDLE_HLT.
+ * Returns IDLE_BUSY if nothing would wake the machine once all its cores have halted.
  */
 enum idle_mode idle_deepest(void);
 
 /* A sleep comes in two halves, so that the caller can arm a counter just before the request. */
 void idle_set_alarm(uint64_t microseconds);
-/* Returns the ticks by which the alarm was handled late; INT64_MIN if something else woke us. */
+/* Returns the ticks by which the alarm was handled late, or INT64_MIN if something else woke us. */
 int64_t idle_enter(enum idle_mode mode);
 
 void idle_until(uint64_t deadline);
 
-/* No register tells whether CC6 was reached; a slow wake-up is the only sign. It takes sleeps. */
+/* No register tells whether CC6 was reached, so idle_wakes_slowly() times this many wake-ups. */
 #define SLEEPS_TO_TELL_DEPTH 6
 bool idle_wakes_slowly(enum idle_mode mode);
 
-/* Cores that have an online first thread, and whether this CPU is that of one of the first few. */
+/* Counts the cores whose first thread is online. That thread is said to lead its core. */
 unsigned core_count(void);
-/* From 0, for a CPU that is such a thread. */
+/* Returns the number, from 0, of the core that this CPU leads. */
 unsigned core_number(void);
 bool leads_one_of_first_cores(unsigned cores);

@@ -27,7 +27,7 @@ unsigned ivrs_bases(const uint8_t *table, size_t length, uint64_t *bases, unsign
 		memcpy(&block, table + at, sizeof(block));
 		if (block.length < sizeof(block) || block.length > length - at)
 			break;
-		/* One IOMMU has a block of each type. */
+		/* One IOMMU may be listed several times, in a block of each type. */
 		while (known < count && bases[known] != block.base)
 			known++;
 		if (describes_iommu(block.type) && block.base && known == count && count < room)

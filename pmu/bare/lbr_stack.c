@@ -26,7 +26,10 @@
 #define DBG_EXTN_CFG_LBR_V2	 BIT(6)
 #define GLOBAL_STATUS_LBR_FROZEN BIT(58)
 
-/* A bit of either select leaves branches out. Its kinds are in the order of enum branch_kind. */
+/*
+ * In Intel's and AMD's select, a set bit leaves branches out. The bits of the kinds are in the
+ * order of enum branch_kind.
+ */
 #define SELECT_NO_RING0	   BIT(0)
 #define SELECT_NO_RING3	   BIT(1)
 #define SELECT_KINDS_SHIFT 2
@@ -41,17 +44,17 @@
 #define AMD_TO_SPECULATIVE BIT(62)
 #define AMD_TO_VALID	   BIT(63)
 
-#define FORMAT_OF_SKYLAKE    5 /* and of every later core with these registers, all 32 deep */
+#define FORMAT_OF_SKYLAKE    5 /* Later cores with these registers have it too. All are 32 deep. */
 #define FORMAT_ARCHITECTURAL 0x3f
 #define LBR_EBX_FILTERS	     (BIT(0) | BIT(1))
 #define DEPTH_STEP	     8
 
-/* The bits above hold flags or cycles, by the format. All our code lies in the lower half. */
+/* The bits above these hold flags or cycles, by the format. All our code is at low addresses. */
 #define ADDRESS_MASK MASK(48)
 
 /*
- * Enough to fill the deepest stack, and few enough that a warm predictor foresees the loop's end.
- * If it does not, AMD's records fill with branches of the wrong path.
+ * These laps are enough to fill the deepest stack, and few enough that a warm predictor foresees
+ * the loop's end. If it does not, AMD's records fill with branches of the wrong path.
  */
 #define LAPS 5
 
@@ -103,7 +106,7 @@ void lbr_clear(void)
 	const struct lbr *lbr = this_cpu(cpu_lbr);
 
 	if (lbr->interface == LBR_ARCHITECTURAL) {
-		/* Any write of the depth clears them. */
+		/* Any write of the depth clears the records. */
 		pmu_write(IA32_LBR_DEPTH, abilities()->depth);
 		return;
 	}
@@ -113,7 +116,7 @@ void lbr_clear(void)
 	}
 }
 
-/* Does all but the write that starts recording, which it leaves in `switches`. */
+/* Does everything but the write that starts recording, and leaves that write in `switches`. */
 static void prepare(struct lbr *lbr, struct lbr_setup setup)
 {
 	lbr->will_freeze = setup.freezes;
@@ -238,7 +241,7 @@ static void find_architectural(struct unit *unit, struct lbr *lbr)
 	this_pmu()->lbr = (struct lbr_abilities){depth, ALL_BRANCHES, true};
 }
 
-/* No register tells the depth. These are Linux's, from events/intel/lbr.c. */
+/* No register tells the depth. These values are from Linux's events/intel/lbr.c. */
 static unsigned depth_of(unsigned format)
 {
 	if (format >= FORMAT_OF_SKYLAKE && !runs_on(UARCH(BROADWELL)))
@@ -272,9 +275,9 @@ static void find_model_specific(struct unit *unit, struct lbr *lbr)
 }
 
 /*
- * KVM carries out the first access itself, and then passes the registers through until the guest
- * has slept twice. So each of them is read once, and written once, as the first. The top of the
- * stack is only read, since some cores allow no more.
+ * KVM emulates the first access to an LBR register, and then passes the registers through until the
+ * guest has slept twice. So each register is read once and written once as such a first access. The
+ * top of the stack is only read, since some cores allow no more.
  */
 static void touch_each_first(const struct lbr *lbr)
 {
@@ -314,7 +317,7 @@ static void probe_lbr(struct unit *unit)
 	       abilities()->depth);
 	if (is_under_kvm() && lbr->interface == LBR_MODEL_SPECIFIC)
 		touch_each_first(lbr);
-	/* counted_call() would hide a write that faults. */
+	/* Start and stop once by plain writes, since counted_call() would hide a fault. */
 	lbr_start((struct lbr_setup){ALL_BRANCHES, BOTH_RINGS, false});
 	lbr_stop();
 	lbr_try(unit);

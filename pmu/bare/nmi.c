@@ -8,7 +8,7 @@ struct dispatcher {
 	struct {
 		nmi_source serve;
 		void *context;
-	} sources[UNIT_KINDS]; /* no unit needs more than one */
+	} sources[UNIT_KINDS]; /* No unit needs more than one source. */
 	struct nmi_account *account;
 };
 
@@ -39,7 +39,7 @@ void nmi_listen(nmi_source source, void *context)
 
 	while (state->sources[i].serve && state->sources[i].serve != source)
 		i++;
-	/* An NMI may come between these. */
+	/* The context is stored first, since an NMI may come between the two stores. */
 	state->sources[i].context = context;
 	__atomic_store_n(&state->sources[i].serve, source, __ATOMIC_RELEASE);
 	set_handler(VECTOR_NMI, dispatch);

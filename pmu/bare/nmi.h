@@ -7,7 +7,7 @@
 
 #include "lib/types.h"
 
-/* Serves whatever it has ready, and returns how many overflows or samples that was. */
+/* A source serves whatever it has ready, and returns how many overflows or samples that was. */
 typedef unsigned (*nmi_source)(void *context);
 
 struct nmi_account {
@@ -23,7 +23,7 @@ struct nmi_account {
 /* Sources are asked in the order of their first call. A second call replaces the context. */
 void nmi_listen(nmi_source source, void *context);
 
-/* It must live until nmi_close(). */
+/* The account must live until nmi_close(). */
 void nmi_keep_account(struct nmi_account *account);
 
 /* Forgets the sources and the account. NMIs are strays again. */

@@ -10,27 +10,28 @@
 #define FORMAT_COUNTERS	   1
 #define FORMAT_EVENTING_IP 2
 #define FORMAT_ADAPTIVE	   4
-#define FORMAT_32_RESETS   5 /* before it, the fixed counters' follow 8 general ones */
-#define LAST_KNOWN_FORMAT  6
+/* Before this format, the fixed counters' reset values follow only 8 general ones. */
+#define FORMAT_32_RESETS  5
+#define LAST_KNOWN_FORMAT 6
 
-/* A surplus of records must show. */
+/* The spare room lets a surplus of records show. */
 #define ROOMY_CAPACITY (PEBS_PERIODS + 3)
 
-/* Counters that wrap together may share a record. */
+/* The wraps are this far apart, since counters that wrap together may share a record. */
 #define STAGGER 64
 
 #define WORD sizeof(uint64_t)
 
-/* From Nehalem to Skylake, even where there are eight. */
+/* From Nehalem to Skylake only these have PEBS, even where there are eight counters. */
 #define FIRST_FOUR_COUNTERS MASK(4)
 
-/* Words of a record up to format 3... */
+/* The indexes of the words in a record up to format 3. */
 #define OLD_RIP		1
 #define OLD_RSI		6
 #define OLD_RDI		7
-#define OLD_COUNTERS	18 /* before format 3, the whole global status */
+#define OLD_COUNTERS	18 /* Before format 3, this is the whole global status. */
 #define OLD_EVENTING_IP 22
-/* ...and of an adaptive one whose first extra group is the registers. */
+/* The indexes in an adaptive record whose first extra group is the registers. */
 #define BASIC_EVENTING_IP 1
 #define BASIC_COUNTERS	  2
 #define BASIC_WORDS	  4
@@ -111,7 +112,7 @@ static void fill_area(struct pebs *pebs, const struct pebs_setup *setup)
 	pebs->area.threshold = base + setup->threshold * size;
 }
 
-/* It has no INT bit: the PMI comes from the buffer's threshold. */
+/* The select gets no INT bit, since the PMI comes from the buffer's threshold. */
 static void arm(struct pebs *pebs, unsigned counter, uint64_t select, uint64_t distance,
 		uint64_t later_periods)
 {
@@ -171,7 +172,7 @@ void pebs_run(const struct pebs_setup *setup, unsigned periods)
 	counters_reset();
 }
 
-/* One that may be precise on each counter that has PEBS (Linux, events/intel/ds.c). */
+/* Returns an event that may be precise on every counter with PEBS (Linux, events/intel/ds.c). */
 static enum event event_for_any(const struct pebs *pebs, unsigned counter)
 {
 	if (is_fixed(counter))
@@ -217,7 +218,7 @@ static struct pebs_shot shoot(struct pebs *pebs, uint64_t counters, unsigned thr
 	return shot;
 }
 
-/* With no PMI, at which the host of a KVM guest would arm the counters anew. */
+/* The threshold is never reached, since at a PMI a KVM guest's host would arm the counters anew. */
 struct pebs_shot pebs_shoot(uint64_t counters, uint64_t distance, uint64_t laps)
 {
 	struct pebs *pebs = this_cpu(cpu_pebs);

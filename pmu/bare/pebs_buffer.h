@@ -17,42 +17,47 @@
 
 struct pebs_setup {
 	uint64_t period;
-	/* In records. Fewer fit the buffer if they have many groups. */
+	/* These are numbers of records. The buffer holds fewer records if they have many groups. */
 	unsigned capacity, threshold;
-	/* With pebs_has_groups(): those that the register lists; whether the counter asks for them.
+	/*
+	 * Only with pebs_has_groups(): the value of MSR_PEBS_DATA_CFG, and whether the counter asks
+	 * for its groups.
 	 */
 	uint64_t groups;
 	bool adaptive;
 };
 
 bool pebs_has_groups(void);
-/* With the registers in each record, room for all records, and no PMI. */
+/* The usual set-up has the registers in each record, room for all records, and no PMI. */
 struct pebs_setup pebs_usual_setup(void);
 size_t pebs_record_size(const struct pebs_setup *setup);
 
 /* Zeroes the buffer, and runs work_mixed() in ring 3 for that many periods and a half. */
 void pebs_run(const struct pebs_setup *setup, unsigned periods);
 
-/* A run in which each counter wraps once at most. */
+/* A shot is a run in which each counter wraps at most once. */
 struct pebs_shot {
 	unsigned records;
-	uint64_t named; /* the counters that the records say they are for */
-	bool flagged;	/* status bit 62 */
+	uint64_t named; /* The counters that the records name as their cause. */
+	bool flagged;	/* GLOBAL_STATUS_DS_BUFFER was set. */
 };
 
-/* All that have PEBS and are ours. */
+/* Returns the usable counters that have PEBS. */
 uint64_t pebs_counters(void);
-/* Over work_mixed(). The first wraps after `distance` events, and each other one a little later. */
+/*
+ * A shot over work_mixed(). The first counter wraps after `distance` events, and each other one a
+ * little later.
+ */
 struct pebs_shot pebs_shoot(uint64_t counters, uint64_t distance, uint64_t laps);
-/* Over work_cpuid_row(), with one counter of instructions and a threshold of one record. */
+/* A shot over work_cpuid_row(), with one counter of instructions and a threshold of one record. */
 struct pebs_shot pebs_shoot_in_cpuid_row(uint64_t distance);
 
 /* For a caller that writes IA32_PEBS_ENABLE itself: an empty buffer, no PMI, and reloads of 0. */
 void pebs_prepare_buffer(void);
 void pebs_turn_off(void);
 
-/* One page, whatever the capacity. */
+/* The buffer is one page, whatever the capacity. */
 const uint64_t *pebs_buffer(void);
-/* The bytes that the index has moved on by. */
+/* Returns the bytes by which the buffer's index has advanced. */
 size_t pebs_written(void);
 void pebs_rewind(void);

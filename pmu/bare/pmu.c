@@ -5,7 +5,9 @@
 #include "pmu/bare/counters.h"
 #include "pmu/bare/delivery.h"
 
-/* No document says how often firmware looks at its counters, so every check is followed by a look.
+/*
+ * No document says how often firmware looks at its counters. So we wait this long for it, and also
+ * look again after every check.
  */
 #define FIRMWARE_POLL_US 500000
 
@@ -86,7 +88,10 @@ static void prepare_intel(struct capabilities *caps)
 	caps->can_freeze_in_smm = offered & PERF_CAPABILITIES_SMM_FREEZE;
 	if (debug & DEBUGCTL_FREEZE_ON_PMI)
 		pmu_write(IA32_DEBUGCTL, debug & ~DEBUGCTL_FREEZE_ON_PMI);
-	/* That microcode keeps counter 3 for itself unless transactions abort; Linux does this. */
+	/*
+	 * Microcode with this MSR keeps counter 3 for itself unless transactions abort. Linux also
+	 * sets the bit.
+	 */
 	if (caps->has_tsx_force_abort)
 		pmu_write(MSR_TSX_FORCE_ABORT, pmu_read(MSR_TSX_FORCE_ABORT) | TSX_FORCE_ABORT_RTM);
 }

@@ -15,7 +15,7 @@ static uint64_t counters_with_an_event(void)
 	return counters;
 }
 
-/* The checks go on with the rest. `events` are withdrawn from all of `group`. */
+/* Withdraws `counters` from all events, and `events` from all of `group`. Checks use the rest. */
 static void withdraw(uint64_t counters, uint64_t events, uint64_t group)
 {
 	struct pmu *pmu = this_pmu();
@@ -119,7 +119,9 @@ static void probe_core(struct unit *unit)
 	if (unit->state < UNIT_NO_INTERRUPT)
 		return;
 
-	/* With no host to filter it, an event stays for its own check to fail, if others can run.
+	/*
+	 * Where no host can have filtered it, a silent event stays on offer so that its own check
+	 * fails. Instructions are the exception, since other checks need them.
 	 */
 	uint64_t lost = survey.silent_events &
 			(traits()->may_filter_events ? UINT64_MAX : BIT(EVENT_INSTRUCTIONS));
@@ -130,7 +132,10 @@ static void probe_core(struct unit *unit)
 }
 UNIT_DRIVER(core, .probe = probe_core);
 
-/* A fixed counter has one event, so only the general counters can tell a filter from a dead one. */
+/*
+ * A fixed counter has only one event, so it takes the general counters to tell a filtered event
+ * from a dead counter.
+ */
 static void judge_fixed(struct unit *unit, const struct survey *survey, uint64_t of_filtered_events)
 {
 	const struct unit *core = &this_pmu()->units[UNIT_CORE];

@@ -41,7 +41,7 @@ static void add(struct registers *set, const char *name, uint32_t msr)
 	set->items[set->count++].before = pmu_read(msr);
 }
 
-/* The low half is all that energy has, and enough to see that the others move. */
+/* The energy registers have only 32 bits, which is also enough to see that the others move. */
 static uint32_t gain(const struct registers *set, unsigned i)
 {
 	return (uint32_t)(pmu_read(set->items[i].msr) - set->items[i].before);
@@ -96,7 +96,7 @@ static void probe_msr(struct unit *unit)
 }
 UNIT_DRIVER(msr, .probe = probe_msr);
 
-/* Intel has no CPUID bit for these. Linux takes one that reads, and is not 0, as present. */
+/* Intel has no CPUID bit for RAPL. Linux takes a register as present if it reads as nonzero. */
 static void add_if_there(struct registers *set, const char *name, uint32_t msr)
 {
 	uint64_t value;

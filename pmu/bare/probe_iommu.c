@@ -1,6 +1,6 @@
 /*
- * Tries the counters of AMD's IOMMUs. They see only devices, so they are written and read back.
- * Nothing else is written: firmware may rely on the translation to guard DMA.
+ * Tries the counters of AMD's IOMMUs. They count only devices' traffic, so they are just written
+ * and read back. Nothing else is written: firmware may rely on the translation to guard DMA.
  */
 #include "arch/x86/acpi.h"
 #include "arch/x86/memory.h"
@@ -19,7 +19,7 @@
 #define SOURCE_COMMANDS		     0x11
 
 #define PROBE_VALUE 0x5aa55aa50000
-/* What the IOMMU can count between our write and our read. */
+/* The IOMMU can count at most this much between our write and our read. */
 #define MAX_COMMANDS 0x10000
 /*
  * On Ryzen APUs a counter's power comes some time after its source is set. Linux once made this
@@ -71,7 +71,7 @@ static void try_counter(struct iommu *iommu, volatile uint32_t *count)
 
 	uint64_t saved_count = read64(count);
 
-	/* Once one has not woken, the others get no time to. */
+	/* Once one counter has failed to power up, the others are not waited for. */
 	uint64_t deadline = deadline_in_us(iommu->holding == iommu->tried ? POWER_UP_US : 0);
 	bool holds;
 
@@ -88,7 +88,7 @@ static struct iommu try_iommu(uint64_t base)
 	const volatile uint32_t *efr = map(base, IOMMU_EFR);
 	struct iommu iommu = {.features = efr ? read64(efr) : 0};
 
-	/* Without the feature the window ends before these registers. All ones is no device. */
+	/* Without EFR_PC_SUP the MMIO window ends before the counters. All ones is no device. */
 	if (!(iommu.features & EFR_PC_SUP) || iommu.features == UINT64_MAX)
 		return iommu;
 

@@ -26,14 +26,15 @@ struct bank {
 	unsigned counters;
 	uint64_t enable;
 	uint64_t event;
-	uint64_t event_step; /* added for each further counter, to cover several channels */
+	/* This is added for each further counter, to cover several channels. */
+	uint64_t event_step;
 	bool may_count_nothing;
-	unsigned peers; /* how many in a row see the same traffic; all if 0 */
+	unsigned peers; /* This many counters in a row see the same traffic, or all if 0. */
 };
 
 static char walked[WALK_LINES * CACHE_LINE_SIZE] ALIGNED(CACHE_LINE_SIZE);
 
-/* Each is a set of the bank's counters. */
+/* The first three fields are sets of the bank's counters. */
 struct tried {
 	uint64_t in_use, holding, counting;
 	uint64_t most;
@@ -90,7 +91,7 @@ static uint64_t dead_among(const struct bank *bank, uint64_t peers, struct tried
 
 static void try_bank(struct unit *unit, struct bank bank)
 {
-	/* CPUID may tell instances apart that are one, so they are not tried at the same time. */
+	/* CPUID may show one instance as several, so no two CPUs try a bank at the same time. */
 	static bool busy;
 	unsigned peers = bank.peers ?: bank.counters;
 	struct tried tried = {0};
@@ -156,7 +157,7 @@ static bool listed(struct unit *unit, bool present, const char *what)
 	return unit->state != UNIT_ABSENT;
 }
 
-/* Zeros before PerfMonV2. */
+/* Returns zeros on a CPU without PerfMonV2. */
 static struct cpuid perfmon_v2(void)
 {
 	struct cpuid leaf = cpuid(LEAF_AMD_PERFMON, 0);

@@ -69,7 +69,7 @@ uint64_t sampler_hand_over(void)
 {
 	struct pmi_sample *first = *this_cpu(first_sample);
 
-	/* In one instruction, so that no PMI comes between the reading and the emptying. */
+	/* This is one instruction, so that no PMI comes between the reading and the emptying. */
 	return (uint64_t)(__atomic_exchange_n(&this_cpu(sampler_state)->next, first,
 					      __ATOMIC_RELAXED) -
 			  first);
@@ -164,7 +164,10 @@ struct sampled sample(struct sampling sampling)
 	uint64_t instructions = 0;
 	uint64_t visits = 0;
 
-	/* Over-counting moves the end. Next to a wrap, a PMI could rightly come or not. */
+	/*
+	 * Over-counting may move the run's end next to a wrap, where a PMI could rightly come or
+	 * not. The run then goes on for another half period.
+	 */
 	sampler_start(&sampler);
 	do {
 		if (sampling.ring == RING3)
@@ -179,7 +182,10 @@ struct sampled sample(struct sampling sampling)
 	struct sampled run = sampler_finish(&sampler, known ? instructions : 0);
 	int64_t overhead = (int64_t)(visits * this_pmu()->ring3_overhead);
 
-	/* The overhead is a measurement, so it may tidy an excess but never make a deficit. */
+	/*
+	 * The overhead is only measured, so it may reduce an excess but never turn it into a
+	 * deficit.
+	 */
 	if (known && sampling.counted_rings == RING3 && run.ledger.excess >= 0)
 		run.ledger.excess = MAX(run.ledger.excess - overhead, 0);
 	run.instructions = instructions;

@@ -1,21 +1,21 @@
-/* sample() in steps, for work of the caller's own between them. */
+/* The steps of sample(), for a caller that does its own work between them. */
 #pragma once
 
 #include "pmu/bare/counters.h"
 #include "pmu/bare/delivery.h"
 
-/* `select` is raw, with its rings; a witness of NO_COUNTER is none. */
+/* `select` is a raw event select, with its rings. `witness` may be NO_COUNTER. */
 struct sampler {
 	unsigned counter, witness;
 	uint64_t select, witness_select, period;
 	enum delivery delivery;
-	uint64_t companions; /* counters that the caller has selected, to run throughout */
-	/* For more than MAX_PERIODS samples; NULL for this CPU's own buffer. */
+	uint64_t companions; /* Counters that the caller has selected, which run throughout. */
+	/* Room for more than MAX_PERIODS samples, or NULL for this CPU's own buffer. */
 	struct pmi_sample *buffer;
 	size_t capacity;
 };
 
-/* `sampling` has its defaults filled in. */
+/* `sampling` must have its defaults filled in. */
 struct sampler sampler_for(const struct sampling *sampling);
 void sampler_start(const struct sampler *sampler);
 uint64_t sampler_delivered(void);

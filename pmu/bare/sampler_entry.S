@@ -14,7 +14,7 @@
 #define WRITE_MSR(msr, field) \
 	mov STATE(msr), %ecx; mov STATE(field), %eax; mov STATE_HIGH(field), %edx; wrmsr
 
-/* Writes EAX. */
+/* Writes EAX to a register of the APIC. */
 .macro APIC_WRITE x2apic, register
 .if \x2apic
 	mov	$X2APIC_MSR(\register), %ecx

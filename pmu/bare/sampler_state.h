@@ -22,7 +22,7 @@
 #define SAMPLER_SIZE	     144
 
 #define SAMPLE_SIZE 16
-/* With this many interrupts that no overflow explains, the handler leaves LVTPC masked. */
+/* After this many interrupts that no overflow explains, the handler leaves LVTPC masked. */
 #define MAX_EMPTY_PMIS 256
 
 #ifndef __ASSEMBLER__
@@ -39,7 +39,7 @@ struct sampler_state {
 	uint64_t lvt;
 	struct pmi_sample *next, *last;
 	uint64_t merged;
-	/* An empty interrupt within this many events of a reload repeats the one before it. */
+	/* An empty interrupt within this many events of a reload counts as a duplicate. */
 	uint64_t echo_until;
 	uint64_t reloaded; /* the value last written to the counter; 0 before the first */
 	uint64_t duplicate, spurious;

@@ -5,11 +5,14 @@
 
 #define PROBE_VALUE	   0x5aa55aa5
 #define PROBE_INSTRUCTIONS 200000
-/* Short enough that even the cycles of that work, at the highest IPC, hold several. */
+/* That work spans several such periods even when cycles are counted, at the highest IPC. */
 #define PROBE_PERIOD   5000
 #define PROBE_ATTEMPTS 3
 
-/* The other events may rightly stay at 0 over the plain loop, or are not promised by CPUID. */
+/*
+ * The events after this one may rightly stay at 0 over the plain loop, or CPUID does not promise
+ * them.
+ */
 #define LAST_EVENT_TO_COUNT EVENT_SLOTS
 
 static bool faulted(struct survey *survey)
@@ -48,7 +51,7 @@ static bool shows_counting(enum event event, uint64_t counted)
 	return counted >= (event == EVENT_REFERENCE_CYCLES ? 1 : PROBE_INSTRUCTIONS / 1000);
 }
 
-/* A host may have taken the real counter for a moment. */
+/* Tries more than once, since a host may have taken the real counter for a moment. */
 static uint64_t count_work(unsigned counter, enum event event, uint64_t counted_rings)
 {
 	uint64_t counted = 0;
@@ -57,7 +60,7 @@ static uint64_t count_work(unsigned counter, enum event event, uint64_t counted_
 	for (unsigned attempt = 0; attempt < PROBE_ATTEMPTS && !shows_counting(event, counted);
 	     attempt++)
 		counted = count_once(counter, RING3, PROBE_INSTRUCTIONS);
-	/* A counted run does not notice if the write that starts it faults. This does. */
+	/* counters_run() hides a fault of its starting write, but counters_start() notes one. */
 	if (!shows_counting(event, counted))
 		counters_start(BIT(counter));
 	counters_reset();
@@ -82,7 +85,10 @@ struct first_count {
 	uint64_t counted;
 };
 
-/* A pair is left out once both are proven. count_instructions and its like try them all. */
+/*
+ * A counter is not tried with an event once each of the two has been seen to count. The checks
+ * count_instructions and its like try every pair.
+ */
 static void try_event(struct survey *survey, enum event event, uint64_t counters,
 		      struct first_count *firsts)
 {

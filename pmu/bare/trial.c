@@ -33,7 +33,7 @@ static void reload(const struct trial *trial, unsigned counter, uint64_t oversho
 	}
 }
 
-/* Returns the counters found wrapped. */
+/* Returns how many counters had wrapped. */
 static unsigned serve(void *context)
 {
 	struct trial *trial = context;

@@ -1,6 +1,6 @@
 /*
- * Experiments on PMIs. Unlike the ledger's, this handler serves several counters, looks at
- * everything, and can leave out or reorder its steps.
+ * Experiments on PMIs. Unlike the ledger's handler, a trial's serves several counters, notes all
+ * that it sees, and can leave out or reorder its steps.
  */
 #pragma once
 
@@ -17,18 +17,19 @@ enum handler_step {
 };
 
 struct trial {
-	uint64_t counters; /* selected, with EVTSEL_INT, and armed by the caller */
-	uint64_t period;   /* what a reload arms */
+	uint64_t counters; /* The caller selects these, with EVTSEL_INT, and arms them. */
+	uint64_t period;   /* The handler reloads a counter for this many events. */
 	enum delivery delivery;
-	unsigned omitted; /* handler steps */
+	unsigned omitted; /* A mask of the steps that the handler leaves out. */
 	bool unmask_first;
-	bool restarts; /* clears and sets the counter's own enable after each reload */
-	unsigned cap;  /* interrupts after which LVTPC stays masked; DEFAULT_TRIAL_CAP if 0 */
+	bool restarts; /* The handler clears and sets the counter's own enable after each reload. */
+	/* LVTPC stays masked after this many interrupts; 0 means DEFAULT_TRIAL_CAP. */
+	unsigned cap;
 	/* Runs first in each interrupt, when `interrupts` already includes it. */
 	void (*on_entry)(struct trial *trial);
 	void *context;
 
-	/* What happened. */
+	/* The handler fills in the fields below. */
 	volatile unsigned interrupts;
 	unsigned empty;		  /* interrupts that found no counter wrapped */
 	unsigned served_together; /* counters beyond the first that one interrupt found wrapped */
@@ -65,7 +66,7 @@ bool trial_await(const struct trial *trial, unsigned interrupts);
 /* Lets late interrupts arrive, then resets the counters and removes the handler. */
 void trial_close(void);
 
-/* All four, in ring 3. */
+/* Arms, opens, runs and closes a trial, in ring 3. */
 static inline void trial_perform(struct trial *trial, enum event event, uint64_t instructions)
 {
 	trial_arm(trial, event, RING3);
