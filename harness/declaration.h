@@ -12,7 +12,7 @@
 #define GROUP_units	 6
 #define GROUP_precise	 7
 #define GROUP_ibs	 8
-#define GROUP_hazardous	 9 /* silicon may not recover from these */
+#define GROUP_hazardous	 9 /* Silicon may not recover from these checks. */
 
 enum check_kind {
 	KIND_selftest,

@@ -4,10 +4,10 @@
 #include "harness/unit_check.h"
 #include "pmu/ibs_registers.h"
 
-/* Long enough that the count never ends inside the handler that re-armed it. */
+/* This is long enough that a period never ends inside the handler that re-armed the unit. */
 #define IBS_PERIOD 0x1000
 
-/* Where the CPU can count ops, checks prefer that, since it tags every instruction alike. */
+/* Where the CPU can, checks count ops and not cycles, since that tags every instruction alike. */
 static inline bool ibs_counts_ops(void)
 {
 	return this_pmu()->caps.ibs & IBS_CAP_OP_COUNT;
@@ -20,8 +20,8 @@ static inline const char *ibs_label(enum unit_kind unit)
 }
 
 /*
- * Samples, records the run, and expects that it got the samples it wanted, that each had its NMI,
- * and that each NMI had its source. Samples come until there are enough, since no count of them
- * follows from the length of the work.
+ * Samples, and records the run. Expects that the wanted samples came, that each had its NMI, and
+ * that each NMI had its source. The work goes on until there are enough samples, since their number
+ * does not follow from its length.
  */
 bool expect_ibs_samples(struct check *check, enum unit_kind unit, struct precise_sampling sampling);

@@ -3,7 +3,7 @@
 #include "lib/format.h"
 #include "lib/string.h"
 
-/* These say which row a record is, as do the keys that were given to subject(). */
+/* These keys are labels, which tell a check's records apart. So are the keys given to subject(). */
 #define ALWAYS_LABELS \
 	",active_cpus,counter,delivery,event,idle,mode,omitted,period,register,ring,select," \
 	"source,unit,unmask,"
@@ -54,7 +54,7 @@ static bool has_figures(const struct record *record)
 	return starts_with(record->text, "data ") || starts_with(record->text, "histogram ");
 }
 
-/* Most CPUs repeat their neighbour, and there may be a thousand. */
+/* Most CPUs' records repeat their neighbour's, and skipping those matters with a thousand CPUs. */
 static bool repeats(const struct records *records, const struct records *neighbour, unsigned i)
 {
 	return neighbour && i < neighbour->count &&

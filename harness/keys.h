@@ -4,6 +4,6 @@
 #include "harness/declaration.h"
 #include "harness/records.h"
 
-/* Prints nothing for a check that has no figures. A CPU that took no part has NULL. */
+/* Prints nothing for a check that has no figures. `by_cpu` has NULL for a CPU that took no part. */
 void describe_keys(const struct declaration *declaration, struct records *const *by_cpu,
 		   unsigned cpus, void (*print)(const char *line));

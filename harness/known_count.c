@@ -1,6 +1,6 @@
 #include "harness/known_count.h"
 
-/* AMD calls the over-counting of Zen 1 to 3 rare; one event in a thousand is no longer that. */
+/* AMD calls the over-counting of Zen 1 to 3 rare, so at most one event in this many is excused. */
 #define RARE_OVERCOUNT 1000
 
 struct counting counting_of(enum event event, const struct workload *workload, uint64_t iterations)
@@ -69,7 +69,7 @@ void expect_known_count_everywhere(struct check *check, enum event event)
 	expect_known_count(check, counting);
 }
 
-/* Retried until it is exact, so that only an excess that every run has is left. */
+/* The count is retried until it is exact, so that only an excess that every run has is left. */
 static int64_t lasting_excess(const struct workload *workload)
 {
 	struct counting counting = counting_of(EVENT_INSTRUCTIONS, workload, IRETS);

@@ -5,7 +5,7 @@
 
 #define LONGEST_SLIP 2
 
-/* With a dot, it is a module's. Of the rest, those that VMMs and guides to them pass. */
+/* Any key with a dot is a module's. The rest are those that VMMs and their guides pass. */
 static const char usual[] =
 	"?*.?*,console,earlycon,earlyprintk,keep_bootcon,quiet,debug,loglevel,ignore_loglevel,"
 	"root,ro,rw,rootfstype,rootflags,rootwait,init,rdinit,initrd,boot_image,ip,selinux,audit,"

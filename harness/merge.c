@@ -4,10 +4,13 @@
 #include "lib/format.h"
 #include "lib/string.h"
 
-/* Two lists that name every other CPU, and a record with all its ranges. */
+/* This has room for two lists that name every other CPU, and for a record with all its ranges. */
 #define LINE_SIZE (10 * MAX_CPUS + 8 * RECORD_SIZE)
 
-/* An outlier is this many times the typical figure, and clear of the small ones that vary most. */
+/*
+ * An outlier is this many times the typical figure, and above a floor, since small figures vary
+ * most.
+ */
 #define OUTLIER_FACTOR 8
 #define OUTLIER_FLOOR  64
 
@@ -72,7 +75,7 @@ static unsigned deciding_figure(const struct group *group)
 	return MAX_NOISY_FIGURES;
 }
 
-/* The CPU with the median of a figure, found by halving its range. */
+/* Returns the record with the median of a figure, found by bisecting the figure's range. */
 static const struct record *typical(const struct group *group, unsigned figure)
 {
 	int64_t low = group->least[figure];
@@ -171,7 +174,7 @@ static struct merged compose(const struct group *group)
 	struct merged merged = {line, cpus, (int)(line + line_length - cpus), record};
 
 	append_pairs(group, record);
-	/* Of two CPUs, neither is the odd one. */
+	/* If two CPUs differ, neither can be called the outlier. */
 	if (differ && group->size > 2)
 		append_outliers(group, record, figure);
 	return merged;

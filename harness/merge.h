@@ -5,10 +5,10 @@
 
 struct merged {
 	const char *text;
-	/* The value of cpus= in it. The record's own pairs follow. */
+	/* The value of cpus= within `text`. The record's own pairs follow it. */
 	const char *cpus;
 	int cpus_length;
-	const struct record *record; /* whose figures it shows */
+	const struct record *record; /* The record whose figures the line shows. */
 };
 
 /* `by_cpu` has NULL for a CPU that took no part. */

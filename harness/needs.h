@@ -3,7 +3,7 @@
 
 #include "pmu/units.h"
 
-/* Each has a case in need_met(), or the build fails. They are tried in this order. */
+/* Each need must have a case in need_met(), or the build fails. They are tried in this order. */
 enum need {
 	NEED_COUNTERS,
 	NEED_PMI,
@@ -11,7 +11,7 @@ enum need {
 	NEED_BRANCHES,
 	NEED_CONDITIONALS,
 	NEED_CYCLES,
-	NEED_NO_DROPS, /* it looks for a small effect, which lost events would fake */
+	NEED_NO_DROPS, /* The check looks for a small effect, which lost events would fake. */
 	NEED_GLOBAL_REGISTERS,
 	NEED_INTEL_INTERFACE,
 	NEED_AMD,
@@ -37,14 +37,14 @@ enum need {
 #define NEEDS_SAMPLING	       (NEEDS_PMI | NEEDS_INSTRUCTIONS)
 #define NEEDS_EXACT_COUNTS     (NEEDS_INSTRUCTIONS | NEEDS_NO_DROPS)
 
-/* That unit is working, as in NEEDS_UNIT(IBS_OP). */
+/* A check that needs a working unit says so as in NEEDS_UNIT(IBS_OP). */
 #define FIRST_UNIT_NEED	 32
 #define NEEDS_UNIT(kind) BIT(FIRST_UNIT_NEED + UNIT_##kind)
 
-/* And of these, which are for the runner. */
+/* These flags go in the same set, but are for the runner. */
 #define ON_REQUEST  BIT(29) /* The check KEY_VALUE runs if, and only if, KEY=VALUE is set. */
-#define RUNS_ALWAYS BIT(30) /* whatever `only` says */
-#define ESSENTIAL   BIT(31) /* a run in which it skips has not shown that the PMU works */
+#define RUNS_ALWAYS BIT(30) /* The check runs whatever `only` says. */
+#define ESSENTIAL   BIT(31) /* A run in which the check skips has not shown that the PMU works. */
 
 #define KNOWN_NEEDS \
 	(MASK(NEED_KINDS) | MASK(UNIT_KINDS) << FIRST_UNIT_NEED | ON_REQUEST | RUNS_ALWAYS | \

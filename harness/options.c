@@ -6,7 +6,7 @@
 #include "lib/settings.h"
 
 #define MIN_PERIOD	 128
-#define FIRST_UART_PORT	 0x100 /* below are the chipset's own devices */
+#define FIRST_UART_PORT	 0x100 /* Lower ports are the chipset's own devices. */
 #define LAST_UART_PORT	 0xfff8
 #define MAX_KEY_LENGTH	 48
 #define MAX_WORD_LENGTH	 32
@@ -14,7 +14,7 @@
 #define MAX_ONLY_LENGTH	 2048
 #define MAX_RAW_LENGTH	 (32 * KIB)
 #define MAX_SETTINGS	 256
-#define QUOTED_LENGTH	 64 /* of a bad value in a message */
+#define QUOTED_LENGTH	 64 /* A message quotes this much of a bad value. */
 
 #define DISTURB_SECONDS	    120
 #define MAX_DISTURB_SECONDS 3600
@@ -22,8 +22,8 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
 
 struct option {
-	const char *name; /* with a final dot, a family of names */
-	/* `key` is what follows the name. False leaves the options as they were. */
+	const char *name; /* A name that ends with a dot stands for a family of names. */
+	/* `key` is what follows the name. A false result leaves the options as they were. */
 	bool (*parse)(const char *key, char *value);
 	const char *expects;
 };

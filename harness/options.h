@@ -45,7 +45,7 @@ struct host_label {
 struct options {
 	uint64_t period;  /* 0 if not set */
 	const char *only; /* a list for glob_match_any(); NULL if not set */
-	const char *skip; /* the same */
+	const char *skip; /* likewise a list, or NULL */
 	unsigned smp;	  /* the most CPUs to start; 0 if not set */
 	unsigned serial;
 	enum ending end;
@@ -53,11 +53,11 @@ struct options {
 	enum apic_choice apic;
 	enum disturbance disturb;
 	uint64_t disturb_seconds;
-	unsigned provokes_nmis; /* It is 1 with provoke=nmis, and otherwise 0. */
+	unsigned provokes_nmis; /* This is 1 with provoke=nmis, and otherwise 0. */
 	const char *platform;
 	struct host_label host[MAX_HOST_LABELS];
 	unsigned host_count;
-	/* The options in force, with spaces between, but for those with a dot. */
+	/* The options in force, separated by spaces, except those whose key has a dot. */
 	const char *text;
 };
 
@@ -74,7 +74,7 @@ const char *disturbance_name(enum disturbance kind);
 
 /*
  * Reads pmuprobe.cfg and then the command line, which overrides it. Returns NULL, or a message
- * about the first bad option. The good ones apply even then, so that the message gets out.
+ * about the first bad option. The good options apply even then, so that the message can be printed.
  */
 const char *options_parse(const void *file, size_t file_bytes, const void *command_line,
 			  size_t command_line_bytes);

@@ -10,21 +10,22 @@
 #include "harness/plan.h"
 #include "pmu/pmu.h"
 
-/* Further ones are only counted. */
+/* Any further notes are only counted. */
 #define MAX_NOTES	  48
 #define NOTES_PER_FAILURE 3
 
 enum run_verdict {
 	RUN_UNDER_WAY,
 	RUN_PASSED,
-	RUN_FAILED, /* also if nothing failed, but what was asked was not shown */
+	/* This is also the verdict if nothing failed, but what was asked was not shown. */
+	RUN_FAILED,
 	RUN_STOPPED,
 };
 
 /* One line of the log. */
 struct note {
 	char cpus[48];
-	char pairs[RECORD_SIZE]; /* those after cpus=, and for a finding after id= */
+	char pairs[RECORD_SIZE]; /* the pairs after cpus=, or for a finding after id= */
 	union topic_data about;
 };
 
@@ -42,10 +43,10 @@ struct result {
 	unsigned failures_seen, findings_seen;
 };
 
-/* Starts as zeros. */
+/* An outcome starts as zeros. */
 struct outcome {
 	enum run_verdict verdict;
-	char why[512];	     /* of RUN_STOPPED */
+	char why[512];	     /* the reason for RUN_STOPPED */
 	const char *running; /* the check that has begun, or NULL */
 	unsigned planned, done;
 	unsigned tally[VERDICTS];
@@ -53,14 +54,17 @@ struct outcome {
 	struct notes cpus, units;
 	struct notes findings; /* the first line for each id */
 	char headline[HEADLINE_SIZE];
-	bool measured;		      /* a check that was asked for did not skip */
+	bool measured;		      /* Some check that was asked for did not skip. */
 	const struct result *unshown; /* an essential check that skipped, or NULL */
 };
 
 struct outcome *run_outcome(void);
 
 void outcome_add_line(struct outcome *outcome, const struct merged *line);
-/* `worst` is the CPU's check that decides. `asked` is false if it ran in spite of `only`. */
+/*
+ * `worst` is the check of the CPU with the worst verdict. `asked` is false if the check ran in
+ * spite of `only`.
+ */
 void outcome_add_result(struct outcome *outcome, const struct check *worst, bool asked);
 /* Each of these decides the verdict. */
 void outcome_end(struct outcome *outcome);

@@ -10,11 +10,11 @@ struct plan {
 	const struct declaration *checks[MAX_CHECKS];
 };
 
-/* Before plan_checks(): that check runs whatever `only` says. */
+/* Makes that check run whatever `only` says. Call this before plan_checks(). */
 void plan_insist_on(const char *name);
 
-/* Bails out if a pattern in `only` matches no check. `question` is that of run_checks(). */
+/* Bails out if a pattern in `only` matches no check. For `question`, see run_checks(). */
 const struct plan *plan_checks(const struct declaration *question);
 
-/* False for a check that runs only because it always does. */
+/* Returns false for a check that was not asked for, even if it is one that always runs. */
 bool plan_asks_for(const struct declaration *check);

@@ -6,20 +6,20 @@
 
 struct raw_count {
 	unsigned counter;
-	uint64_t select; /* it counts in ring 3 */
+	uint64_t select; /* RING3 is added to this. */
 	workload_function work;
 	uint64_t iterations, argument;
-	/* The work is repeated, up to a limit, until a run counts within these. */
+	/* The work is repeated, up to a limit, until a run counts within these bounds. */
 	int64_t least, most;
 };
 
 /*
  * A hypervisor may refuse a select with #GP, as Xen does for what is not on its list. count_raw()
- * records that, and the caller must record no figure of its own for it.
+ * then records the refusal and returns this, and the caller must record no figure of its own.
  */
 #define COUNT_REFUSED (-1)
 
 int64_t count_raw(struct check *check, struct raw_count count);
 
-/* Records the count and expects it within its bounds; or only records that it was refused. */
+/* Records the count and expects it within its bounds. A refused select is only recorded. */
 bool expect_raw_count(struct check *check, const char *what, struct raw_count count);

@@ -26,7 +26,7 @@ const char *pair_end(const char *pair)
 	return pair;
 }
 
-/* 0 for what is not a decimal number, so that such a value never gets a range. */
+/* Returns 0 for what is not a decimal number, so that such a value never gets a range. */
 static int64_t figure_from(const char *value, const char *end)
 {
 	bool negative = *value == '-';

@@ -13,7 +13,7 @@
 #define MAX_NOISY_FIGURES 12
 #define NOISY_MARK	  '~'
 
-/* What the run's outcome keeps a record as, so that nothing has to read the log back. */
+/* A record's topic tells the outcome what to keep it as, so that nothing reads the log back. */
 enum topic {
 	TOPIC_NONE,
 	TOPIC_CPU,
@@ -31,10 +31,10 @@ union topic_data {
 struct record {
 	enum topic topic;
 	union topic_data about;
-	uint64_t fingerprint; /* of all but the noisy values */
+	uint64_t fingerprint; /* a hash of all but the noisy values */
 	int64_t figures[MAX_NOISY_FIGURES];
 	uint16_t head_length; /* the part that goes before cpus= */
-	uint16_t subject_end; /* of the labels that follow the head */
+	uint16_t subject_end; /* the end of the labels that follow the head */
 	uint8_t figure_count;
 	bool printed;
 	char text[RECORD_SIZE];
@@ -44,14 +44,14 @@ struct records {
 	unsigned count;
 	unsigned first_unprinted;
 	bool overflowed; /* a record was dropped or cut */
-	/* CPUs share records only with those of the same class. */
+	/* Only CPUs of the same class have their records merged. */
 	unsigned class;
 	struct record items[MAX_RECORDS];
 };
 
 void records_clear(struct records *records);
 void records_add(struct records *records, const char *head, const char *pairs);
-/* For the record that was just added. */
+/* Sets the topic of the record that was just added. */
 void records_set_topic(struct records *records, enum topic topic, union topic_data about);
 
 /* The end of the key=value pair that starts here; a quoted value may hold spaces. */

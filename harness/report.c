@@ -55,7 +55,7 @@ static void report_host(void)
 void report_header(unsigned planned)
 {
 	run_outcome()->planned = planned;
-	/* Firmware leaves escape codes on the line that it ends with. */
+	/* Firmware leaves escape codes on its last line, so the log starts on a new one. */
 	output_line("");
 	output_line(TAP_HEADER);
 	report_append("1..%u", planned);

@@ -5,7 +5,7 @@
 #include "harness/merge.h"
 #include "pmu/units.h"
 
-/* For the leader: builds one line, and prints it. */
+/* These build one line and print it. Only the leader may call them. */
 void report_append(const char *pattern, ...) PRINTF_LIKE(1, 2);
 void report_quoted(const char *key, const char *text);
 void report_end_line(void);
@@ -15,10 +15,10 @@ void report_begin(const struct declaration *declaration);
 /* Tells the host tool, or a person, that the running check now waits to be disturbed. */
 void report_window(void);
 void report_record(const struct merged *record);
-/* `worst` is the CPU's check that decides. */
+/* `worst` is the check of the CPU with the worst verdict. */
 void report_result(const struct check *worst);
 void report_end(void);
 
-/* For each CPU: these add to its records. */
+/* Each CPU calls these, which add to its records. */
 void describe_cpu(struct records *records);
 void describe_unit(struct records *records, enum unit_kind kind);

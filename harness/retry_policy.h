@@ -8,7 +8,7 @@
 enum run_quality {
 	RUN_CLEAN,
 	RUN_LOSSY, /* PMIs or events went missing */
-	RUN_BAD,   /* in any other way */
+	RUN_BAD,   /* The ledger is wrong in any other way. */
 };
 
 enum next_step {
@@ -19,7 +19,7 @@ enum next_step {
 };
 
 /*
- * What follows `count` runs (at least 1), each made as this function said. `witness_may_disturb`
- * is for machines that cannot always run a second counter beside the sampler.
+ * Says what to do after `count` runs (at least 1), each made as this function asked.
+ * `witness_may_disturb` is for machines that cannot always run a second counter beside the sampler.
  */
 enum next_step after_runs(const enum run_quality *runs, unsigned count, bool witness_may_disturb);

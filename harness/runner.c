@@ -7,13 +7,19 @@
 #include "harness/report.h"
 #include "pmu/driver.h"
 
-/* Far beyond any check on silicon; meant for a crowded hypervisor, or the longest period. */
+/*
+ * No check takes nearly this long on silicon. It allows for a crowded hypervisor, or the longest
+ * period.
+ */
 #define CHECK_TIMEOUT_US   (by_effort(60, 60, 240) * 1000000UL)
 #define CLEANUP_TIMEOUT_US 5000000
 /* The clock runs on while a VM is paused, and a person decides for how long. */
 #define DISTURBED_TIMEOUT_US (1000000UL * 60 * 60 * 24)
 
-/* Work for every CPU: `run` under a guard, and `afterwards` even if that gave up. */
+/*
+ * A job is work for every CPU: `run` under a guard, and then `afterwards`, even if `run` was
+ * abandoned.
+ */
 struct job {
 	const struct declaration *declaration;
 	enum unit_kind unit;
@@ -61,7 +67,7 @@ static void work_on(void *argument)
 	check->records.class = this_pmu()->cpu.core_type << 1 | (check->verdict >= VERDICT_FAIL);
 }
 
-/* Prints the job's records. False if a CPU never came back from it. */
+/* Runs a job and prints its records. Returns false if a CPU never came back from it. */
 static bool perform(struct job *job)
 {
 	static struct records *by_cpu[MAX_CPUS];
@@ -92,7 +98,7 @@ static void after_discovery(const struct job *job, const char *failure)
 	describe_cpu(&current_check()->records);
 }
 
-/* Of the shared unit that is being probed. */
+/* Each CPU's instance of the shared unit that is being probed. */
 static uint32_t instances[MAX_CPUS];
 static unsigned leader;
 
@@ -101,7 +107,7 @@ static void find_instance(void *job)
 	instances[platform_cpu()] = unit_instance(((const struct job *)job)->unit);
 }
 
-/* The leader drives its own instance, and the first CPU of each other one drives that. */
+/* The leader drives its own instance. Every other instance is driven by its first CPU. */
 static bool drives_its_instance(unsigned cpu)
 {
 	for (unsigned other = 0; other < cpu && cpu != leader; other++) {
@@ -204,7 +210,10 @@ const struct outcome *run_checks(const struct declaration *question)
 
 	report_header(plan->count);
 	perform(&(struct job){.run = discover, .afterwards = after_discovery});
-	/* The units are tried after the self-tests, so that a failure there is the PMU's. */
+	/*
+	 * The units are probed after the self-tests, so that a failure in a probe is the PMU's and
+	 * not ours.
+	 */
 	while (next < plan->count && plan->checks[next]->kind == KIND_selftest)
 		run_check(plan->checks[next++]);
 	probe_units();

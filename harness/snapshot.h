@@ -6,15 +6,16 @@
 
 struct snapshot {
 	uint64_t counts[MAX_COUNTERS];
-	uint64_t selects[MAX_COUNTERS]; /* of a fixed counter, its field of the fixed control */
+	/* For a fixed counter, this is its field of the fixed control. */
+	uint64_t selects[MAX_COUNTERS];
 	uint64_t global_control, status;
 };
 
-/* What happened between two snapshots. Each set has counters. */
+/* What happened between two snapshots. The first three fields are sets of counters. */
 struct interval {
 	uint64_t stopped;
-	uint64_t counting; /* they counted `instructions`, and were never written */
-	uint64_t sampling; /* its count is the ledger's to judge */
+	uint64_t counting; /* These counted `instructions`, and were never written. */
+	uint64_t sampling; /* The ledger judges this counter's count. */
 	uint64_t instructions;
 };
 
@@ -22,7 +23,10 @@ struct interval {
 uint64_t counters_upset(const struct snapshot *before, const struct snapshot *after,
 			const struct interval *interval);
 
-/* Expects that of none, and that the global control and the stopped counters' status held. */
+/*
+ * Expects that no counter is upset, and that the global control and the stopped counters' status
+ * bits are unchanged.
+ */
 void expect_held(struct check *check, const struct snapshot *before, const struct snapshot *after,
 		 const struct interval *interval);
 

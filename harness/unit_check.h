@@ -1,14 +1,16 @@
-/* Judging a unit by what trying it showed. */
+/* Judging a unit by what its probe showed. */
 #pragma once
 
 #include "harness/check.h"
 #include "pmu/pmu.h"
 
-/* Records its state and the finding that its probe named, and expects that it works. */
+/* Records the unit's state and any finding of its probe, and expects that the unit works. */
 void expect_unit_works(struct check *check, enum unit_kind kind);
 
-/* The same, but skips, with the unit's reason, where the machine does not have it. For shared units
- * too. */
+/*
+ * Like expect_unit_works(), but skips with the unit's reason if the machine does not have the unit.
+ * Use this one for shared units too.
+ */
 void expect_unit_works_if_present(struct check *check, enum unit_kind kind);
 
 static inline bool unit_works(enum unit_kind kind)

@@ -1,4 +1,4 @@
-/* Which build this is. One small file holds these, so a new commit recompiles nothing else. */
+/* Which build this is. One small file defines these, so a new commit recompiles nothing else. */
 #pragma once
 
 extern const char pmuprobe_version[];

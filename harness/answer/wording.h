@@ -7,7 +7,7 @@
 
 /* Fills each {name} from the hypervisor's entry, or else from these key=value pairs. */
 void say_filled(struct sentence *text, const char *pattern, const char *pairs);
-/* Its length, with the full stop. */
+/* Returns the length of the first sentence, with its full stop. */
 size_t first_sentence(const char *text);
 
 /* What the first failed expectation of a check shows. */
@@ -19,7 +19,7 @@ bool fail_alike(const struct result *one, const struct result *other);
 bool is_borne_out(const char *id);
 bool is_deviation(const char *id);
 const char *finding_title(const char *id);
-/* Returns whether the remedy is the hypervisor's setting, of which it may have more. */
+/* Returns whether the remedy is a setting of the hypervisor, which may have other settings too. */
 bool say_remedy(struct sentence *text, const char *id);
 
 const struct tool_rule *tool_answer(unsigned tool);
