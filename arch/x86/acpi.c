@@ -11,7 +11,7 @@ struct rsdp {
 	char oem_id[6];
 	uint8_t revision;
 	uint32_t rsdt;
-	/* From revision 2 on. */
+	/* The fields below exist from revision 2 on. */
 	uint32_t length;
 	uint64_t xsdt;
 	uint8_t extended_checksum;

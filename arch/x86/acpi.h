@@ -6,7 +6,7 @@
 
 struct acpi_header {
 	char signature[4];
-	uint32_t length; /* of the whole table */
+	uint32_t length; /* This covers the whole table. */
 	uint8_t revision;
 	uint8_t checksum;
 	char oem_id[6];
@@ -28,7 +28,7 @@ struct acpi_address {
 #define ACPI_SPACE_MEMORY 0
 #define ACPI_SPACE_IO	  1
 
-/* A table's bytes; none for NULL. */
+/* Returns a table's bytes, or no bytes for NULL. */
 static inline struct bytes acpi_bytes(const struct acpi_header *table)
 {
 	return (struct bytes){table, table ? table->length : 0};
@@ -41,10 +41,10 @@ static inline struct bytes acpi_bytes(const struct acpi_header *table)
  */
 const struct acpi_header *acpi_table(const char *signature);
 
-/* The same for signatures that repeat, counting from 0. */
+/* Like acpi_table(), for signatures that repeat. `nth` counts from 0. */
 const struct acpi_header *acpi_nth_table(const char *signature, unsigned nth);
 
-/* A table that another one points to, under the same rules. */
+/* Returns a table that another one points to, mapped as by acpi_table(), with any checksum. */
 const struct acpi_header *acpi_table_at(uint64_t physical, const char *signature);
 
 /* Start-up: takes the RSDP, of which `bytes` may be read. False if it is not valid. */

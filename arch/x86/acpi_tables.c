@@ -62,7 +62,10 @@ struct spcr {
 	uint8_t baud_rate;
 } PACKED;
 
-/* UINT32_MAX for what is not a usable CPU. Both kinds mark an empty slot with an ID of all ones. */
+/*
+ * Returns an entry's APIC ID, or UINT32_MAX if it is not a usable CPU. Both kinds of entry mark an
+ * empty slot with an ID of all ones.
+ */
 static uint32_t madt_cpu(const struct madt_entry *entry)
 {
 	if (entry->type == MADT_LOCAL_APIC && entry->apic.flags & MADT_ENABLED &&

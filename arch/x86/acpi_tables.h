@@ -27,7 +27,7 @@ struct spcr_info {
 
 struct spcr_info spcr_parse(struct bytes table);
 
-/* 0 if there is none. */
+/* Returns 0 if there is no HPET. */
 uint64_t hpet_address(struct bytes table);
 
 /* Finds SLP_TYPa and SLP_TYPb for soft-off in a DSDT or SSDT, if they are plain constants. */

@@ -9,10 +9,10 @@
 #define ICR_BUSY_LIMIT_US 1000
 
 #define CALIBRATION_US 250
-/* For a timer that did not move: a 1 GHz clock after the divider, so that waits err long. */
+/* If the timer does not move in calibration, assume 1 GHz divided by 16, so that waits err long. */
 #define ASSUMED_TIMER_KHZ 62500
 
-/* One in service and one pending for each vector, with room to spare. */
+/* Each vector may have one interrupt in service and one pending. This leaves room to spare. */
 #define DRAIN_ROUNDS 128
 
 static volatile uint8_t *xapic_window;

@@ -46,7 +46,7 @@
 #define LVT_PENDING	   BIT(12) /* delivery status, read-only */
 #define LVT_MASKED	   BIT(16)
 #define LVT_TIMER_PERIODIC BIT(17)
-/* Masked in fixed mode, vector 0 may still log an APIC error. */
+/* This masks in NMI mode: a masked entry in fixed mode with vector 0 may log an APIC error. */
 #define LVT_PARKED (LVT_MASKED | LVT_NMI)
 
 #define ICR_FIXED	 0x000
@@ -63,7 +63,10 @@
 uint32_t apic_read(unsigned reg);
 void apic_write(unsigned reg, uint32_t value);
 
-/* For registers that may be missing: false on a fault. Only x2APIC mode faults. */
+/*
+ * These are for registers that may be missing, and return false on a fault. Only x2APIC mode
+ * faults.
+ */
 bool apic_try_read(unsigned reg, uint32_t *value);
 bool apic_try_write(unsigned reg, uint32_t value);
 
@@ -80,13 +83,13 @@ void apic_send(uint32_t destination, uint32_t command);
 void apic_send_self(unsigned vector);
 void apic_send_self_nmi(void);
 
-/* The timer belongs to the guard: call guard_rearm() when done. Long times are cut to fit. */
+/* The timer belongs to the guard, so call guard_rearm() when done. Long times are cut to fit. */
 void apic_timer_start(unsigned vector, uint64_t microseconds, bool periodic);
 void apic_timer_stop(void);
 
 /*
- * Leaves no vector from VECTOR_CHECK_FIRST up in service or pending; mask the sources first. What
- * was pending goes to the handler that is set, and with none it does not count as a stray.
+ * Leaves no vector from VECTOR_CHECK_FIRST up in service or pending. Mask the sources first. A
+ * pending interrupt goes to its handler, and does not count as a stray if it has none.
  */
 void apic_drain(void);
 

@@ -11,7 +11,7 @@
 #define CPUID_1_ECX_XSAVE BIT(26)
 #define CPUID_XSAVE	  0xd
 
-#define XCR0_SSE    0x03 /* each with the state that it builds on */
+#define XCR0_SSE    0x03 /* Each mask includes the states that it builds on. */
 #define XCR0_AVX    0x07
 #define XCR0_AVX512 0xe7
 
@@ -44,7 +44,7 @@ static void share_boot_pat(unsigned index)
 
 void cpu_reload(unsigned index)
 {
-	/* SMEP and SMAP go first: the kernel's own pages are user pages. */
+	/* SMEP and SMAP are turned off first, since the kernel's own pages are user pages. */
 	cr4_write((cr4_read() & CR4_LA57) | CR4_PAE | CR4_MCE | CR4_OSFXSR | CR4_OSXMMEXCPT);
 	cr0_write(CR0_KERNEL);
 	paging_load();

@@ -14,7 +14,7 @@
 
 #define CR4_PAE	       BIT(5)
 #define CR4_MCE	       BIT(6)
-#define CR4_PCE	       BIT(8) /* RDPMC in ring 3; clear at the start */
+#define CR4_PCE	       BIT(8) /* This allows RDPMC in ring 3, and is clear at the start. */
 #define CR4_OSFXSR     BIT(9)
 #define CR4_OSXMMEXCPT BIT(10)
 #define CR4_LA57       BIT(12)
@@ -51,13 +51,13 @@ static inline uint64_t rflags_read(void)
 	return flags;
 }
 
-/* Belongs in every loop that waits. */
+/* Every loop that waits should call this. */
 static inline void cpu_pause(void)
 {
 	__asm__ volatile("pause" : : : "memory");
 }
 
-/* Call with interrupts off: sleeps until one has been handled, and returns with them off. */
+/* Sleeps until an interrupt has been handled. Interrupts must be off, and are off on return. */
 static inline void cpu_wait_for_interrupt(void)
 {
 	__asm__ volatile("sti; hlt; cli" : : : "memory");
@@ -72,7 +72,7 @@ static inline NORETURN void cpu_halt_forever(void)
 /* Start-up: gives the running CPU its per-CPU data, tables and control registers. */
 void cpu_init(unsigned index);
 
-/* Loads them again after firmware has had the CPU. */
+/* Loads the tables and control registers again, after firmware has had the CPU. */
 void cpu_reload(unsigned index);
 
 #endif

@@ -9,7 +9,7 @@
 
 #define IA32_MISC_ENABLE	0x1a0
 #define MISC_ENABLE_LIMIT_CPUID BIT(22)
-#define LIMITED_CPUID_LEAF	3 /* 2 on most models */
+#define LIMITED_CPUID_LEAF	3 /* Most models limit it to 2. */
 
 struct cpuid_limits {
 	uint32_t basic, extended;

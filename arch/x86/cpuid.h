@@ -10,12 +10,12 @@ struct cpuid {
 };
 
 /*
- * All zeros for a leaf above this CPU's maximum, where hardware may answer with another leaf's
- * data. Leaves 0x4xxxxxxx are zeros without a hypervisor, and passed on unchecked with one.
+ * Returns zeros for a leaf above this CPU's maximum, where hardware may answer with another leaf's
+ * data. Leaves 0x4xxxxxxx are zeros without a hypervisor, and are passed on unchecked with one.
  */
 struct cpuid cpuid(uint32_t leaf, uint32_t subleaf);
 
-/* For leaves that every x86-64 CPU has, before there is per-CPU data. */
+/* This needs no per-CPU data, but is only for leaves that every x86-64 CPU has. */
 static inline struct cpuid cpuid_unchecked(uint32_t leaf, uint32_t subleaf)
 {
 	struct cpuid answer;
@@ -26,5 +26,5 @@ static inline struct cpuid cpuid_unchecked(uint32_t leaf, uint32_t subleaf)
 	return answer;
 }
 
-/* Start-up: unlocks and reads the running CPU's maxima, and returns its leaf 1. */
+/* Start-up: unlocks and reads the running CPU's highest leaves, and returns its leaf 1. */
 struct cpuid cpuid_init(void);

@@ -96,7 +96,7 @@ void descriptors_load(unsigned index)
 	struct table_pointer gdtr = {sizeof(gdt) - 1, (uintptr_t)on_cpu(gdt, index)};
 	struct table_pointer idtr = {sizeof(idt) - 1, (uintptr_t)on_cpu(idt, index)};
 
-	/* Written anew each time, because LTR refuses a TSS that it has marked busy. */
+	/* The GDT is written anew each time, because LTR refuses a TSS that it has marked busy. */
 	*on_cpu(gdt, index) = (struct gdt){
 		.kernel_code = DESCRIPTOR_KERNEL_CODE,
 		.kernel_data = DESCRIPTOR_KERNEL_DATA,

@@ -13,7 +13,7 @@ struct table_pointer {
 	uint64_t base;
 } PACKED;
 
-/* Both work on CPU `index`'s tables without using GS, which loading them resets. */
+/* Both work on CPU `index`'s tables without using GS, since loading the tables resets GS. */
 void descriptors_build(unsigned index);
 void descriptors_load(unsigned index);
 

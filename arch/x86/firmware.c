@@ -9,7 +9,7 @@
 
 #define FIRMWARE_STACK_SIZE (128 * KIB) /* UEFI specification, "x64 Platforms" */
 
-/* TR is missing because it cannot be cleared. Firmware keeps ours, which stays mapped. */
+/* TR is not saved, because it cannot be cleared. Firmware runs with our TSS, which stays mapped. */
 static struct {
 	uint64_t cr0, cr3, cr4;
 	struct table_pointer gdtr, idtr;

@@ -4,7 +4,7 @@
 #include "lib/types.h"
 
 struct guard_failure {
-	bool timed_out; /* otherwise an exception */
+	bool timed_out; /* If false, the call ended in an exception. */
 	unsigned vector;
 	uint64_t error_code;
 	uint64_t rip;  /* as in pmuprobe.elf, wherever the kernel was loaded */

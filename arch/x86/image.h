@@ -9,7 +9,7 @@
 
 extern char image_start[], image_end[];
 
-/* Where an address lies in pmuprobe.elf, for addr2line. Others are returned as they are. */
+/* Returns where an address lies in pmuprobe.elf, for addr2line. Other addresses pass through. */
 static inline uint64_t link_address(uint64_t address)
 {
 	bool inside = address >= (uintptr_t)image_start && address < (uintptr_t)image_end;

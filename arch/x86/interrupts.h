@@ -15,13 +15,14 @@
 
 #define VECTOR_PIC_BASE	   0x20
 #define VECTOR_USER_RETURN 0x80
-#define VECTOR_CHECK_FIRST 0xe0 /* these sixteen are the checks' own */
+#define VECTOR_CHECK_FIRST 0xe0 /* The checks may use these sixteen vectors. */
 #define VECTOR_CHECK_LAST  0xef
-#define VECTOR_DEADLINE	   0xf0 /* a class above the checks', so a missing EOI cannot block it */
-#define VECTOR_WAKE	   0xf1
-#define VECTOR_ALARM	   0xf2
-#define VECTOR_SPURIOUS	   0xff
-#define VECTORS		   256
+/* This is a priority class above the checks' vectors, so that a missing EOI cannot block it. */
+#define VECTOR_DEADLINE 0xf0
+#define VECTOR_WAKE	0xf1
+#define VECTOR_ALARM	0xf2
+#define VECTOR_SPURIOUS 0xff
+#define VECTORS		256
 
 #ifndef __ASSEMBLER__
 
@@ -46,7 +47,7 @@ void set_handler(unsigned vector, trap_handler handler);
  */
 void set_gate(unsigned vector, void (*entry)(void));
 
-/* How many this CPU has taken with no handler set, since it started. */
+/* These count the interrupts that this CPU has taken with no handler set, since it started. */
 uint64_t stray_interrupts(void);
 uint64_t stray_nmis(void);
 

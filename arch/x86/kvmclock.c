@@ -16,7 +16,7 @@
 #define SYSTEM_TIME_ENABLE	BIT(0)
 #define PVCLOCK_GUEST_STOPPED	BIT(1)
 
-/* Aligned so that none crosses a page. */
+/* The alignment keeps each entry within one page. */
 static volatile struct {
 	uint32_t version;
 	uint8_t time[25];
@@ -24,8 +24,9 @@ static volatile struct {
 } ALIGNED(32) system_times[MAX_CPUS];
 
 /*
- * The VM has one. KVM fills it only as its MSR is written, and a VMM writes that MSR only as it
- * loads a CPU's whole state. So a version that we did not cause is the mark of such a load.
+ * The VM has one wall clock. KVM fills it only when its MSR is written, and a VMM writes that MSR
+ * only when it loads a CPU's whole state. So a version that we did not cause is the mark of such a
+ * load.
  */
 static volatile struct {
 	uint32_t version, seconds, nanoseconds;

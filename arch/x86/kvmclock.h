@@ -8,11 +8,11 @@
 
 bool kvmclock_is_offered(void);
 
-/* On each CPU, before the boot CPU says that it is ready; and again when that CPU is done. */
+/* Each CPU starts watching before the boot CPU announces the window, and stops when it is done. */
 void kvmclock_watch(void);
 void kvmclock_unwatch(void);
 
-/* Since kvmclock_watch(): the VMM has stopped this CPU, and let it go on. */
+/* Whether the VMM has stopped this CPU and let it go on, since kvmclock_watch(). */
 bool kvmclock_saw_stop(void);
-/* The same, and meanwhile it loaded the CPU's MSRs: after a migration, or from a snapshot. */
+/* Whether the VMM has also loaded the CPU's MSRs, as after a migration or from a snapshot. */
 bool kvmclock_saw_reload(void);

@@ -16,7 +16,7 @@ void *boot_alloc_unzeroed(size_t bytes);
 /* Maps device registers uncached, for all CPUs. NULL if the address cannot be mapped. */
 volatile void *mmio_map(uint64_t physical, size_t bytes);
 
-/* The same for memory that firmware or the loader filled. */
+/* Maps memory that firmware or the loader filled, cached. NULL if the address cannot be mapped. */
 const void *memory_map(uint64_t physical, size_t bytes);
 
 /* Whole pages that real mode can reach, not zeroed; NULL if there are none. */

@@ -10,7 +10,10 @@
 #define BITS_PER_LEVEL	    9
 #define PML4_LEVEL	    3
 
-/* Allocations take large pages, so these serve only the image, ACPI's tables and devices. */
+/*
+ * Allocations take large pages, so the spare tables serve only the image, ACPI's tables and
+ * devices.
+ */
 #define SPARE_TABLES 64
 
 uint64_t kernel_pml4[TABLE_ENTRIES] ALIGNED(PAGE_SIZE);

@@ -10,7 +10,10 @@
 #include "lib/cpus.h"
 #include "lib/types.h"
 
-/* Starts as zero. May follow `static` or `extern`; the type may be an array, as in char[16]. */
+/*
+ * The variable starts as zero. `static` or `extern` may go before it, and the type may be an array,
+ * as in char[16].
+ */
 #define PER_CPU(type, name) __attribute__((section(".bss.percpu"))) __typeof__(type) name
 
 /* Pointers to this CPU's copy and to another's. */
@@ -45,6 +48,9 @@ static inline unsigned cpu_index(void)
 unsigned cpu_count(void);
 uint32_t cpu_apic_id(unsigned index);
 
-/* Start-up: gives CPU `index` a fresh copy (false without memory); makes it the running CPU's. */
+/*
+ * Start-up: percpu_create() gives CPU `index` a fresh copy, or returns false without memory.
+ * percpu_load() makes that copy the running CPU's.
+ */
 bool percpu_create(unsigned index);
 void percpu_load(unsigned index);

@@ -119,7 +119,10 @@ void power_reboot(void)
 		write_byte(fadt.reset, fadt.reset_value);
 		delay_us(RESET_WAIT_US);
 	}
-	/* Firmware chose, in another bit, whether a reset also cycles the power. */
+	/*
+	 * The other bits are kept, since firmware chose in one whether a reset also cycles the
+	 * power.
+	 */
 	uint8_t control = (inb(RESET_CONTROL) & ~RESET_CPU) | RESET_SYSTEM;
 
 	outb(RESET_CONTROL, control);
@@ -128,7 +131,7 @@ void power_reboot(void)
 	delay_us(RESET_WAIT_US);
 	outb(KEYBOARD_COMMAND, KEYBOARD_RESET_CPU);
 	delay_us(RESET_WAIT_US);
-	/* A triple fault. */
+	/* The last resort is a triple fault. */
 	__asm__ volatile("lidt %0; int3" : : "m"(no_idt));
 }
 

@@ -4,7 +4,7 @@
 
 #define CMOS_INDEX 0x70
 #define CMOS_DATA  0x71
-/* The last bytes, which QEMU, SeaBIOS and OVMF leave alone. */
+/* The mark is in the last bytes of CMOS RAM, which QEMU, SeaBIOS and OVMF leave alone. */
 #define MARK_OFFSET 0x7c
 
 static const uint8_t mark[] = {'p', 'm', 'u', 'R'};

@@ -8,7 +8,7 @@
 #define SELECTOR_TSS	     0x28
 #define SELECTOR_RPL	     3 /* mask of the ring */
 
-/* Flat, 64-bit, and already marked accessed, so that a table of them may be read-only. */
+/* These are flat, 64-bit, and already marked accessed, so that a table of them may be read-only. */
 #define DESCRIPTOR_KERNEL_CODE 0x00af9b000000ffff
 #define DESCRIPTOR_KERNEL_DATA 0x00cf93000000ffff
 #define DESCRIPTOR_USER_DATA   0x00cff3000000ffff

@@ -25,7 +25,7 @@ union smbios_entry {
 	} PACKED v3;
 };
 
-/* The three types that matter start alike. The last four fields number strings, from 1. */
+/* The three types that we read start alike. Their strings are given by number, from 1. */
 struct smbios_structure {
 	uint8_t type, length;
 	uint16_t handle;

@@ -48,7 +48,7 @@ void smp_listen(void)
 	set_handler(VECTOR_ALARM, on_wake);
 }
 
-/* A CPU and the boot CPU may race to say how its part ended. The first one's word stands. */
+/* A CPU and the boot CPU may race to say whether it finished or was lost. The first one wins. */
 static bool settle(unsigned index, uint64_t number, uint64_t outcome)
 {
 	uint64_t previous = number - 1;
@@ -79,7 +79,7 @@ void smp_retire(void)
 	cpu_halt_forever();
 }
 
-/* Work starts on the IPI itself, never on seeing it posted, or the IPI would land in the work. */
+/* A CPU starts on the IPI itself, not on seeing the work posted, or the IPI would disturb it. */
 void smp_serve(void)
 {
 	unsigned index = cpu_index();
@@ -105,7 +105,7 @@ static void give_up_on_the_rest(void)
 {
 	for (unsigned index = 1; index < cpu_count(); index++) {
 		if (settle(index, run.number, LOST)) {
-			/* INIT stops it wherever it is, so it cannot write into a later run. */
+			/* INIT stops the CPU at once, so it cannot write into a later run. */
 			apic_send(cpu_apic_id(index), ICR_INIT);
 			was_last_to_finish();
 		}
@@ -141,7 +141,7 @@ bool smp_run(void (*function)(void *), void *argument, uint64_t timeout_us)
 	barrier.broken = false;
 	*this_cpu(woken) = false;
 	STORE(run.number, run.number + 1);
-	/* One broadcast, however many CPUs. Those that were never started ignore a fixed vector. */
+	/* One broadcast wakes them all. CPUs that were never started ignore a fixed vector. */
 	if (run.cpus > 1)
 		apic_send(0, ICR_ALL_BUT_SELF | ICR_FIXED | VECTOR_WAKE);
 

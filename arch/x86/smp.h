@@ -5,9 +5,10 @@
 #include "lib/types.h"
 
 /*
- * From the boot CPU: runs `function` on every online CPU, itself included, with interrupts off.
- * The others have `timeout_us` more once it has returned here. One that takes longer is lost: it
- * is no longer online, and the result is false. No IPI of this reaches a CPU inside `function`.
+ * The boot CPU calls this to run `function` on every online CPU, itself included, with interrupts
+ * off. Once `function` has returned on the boot CPU, the others have `timeout_us` more. A CPU that
+ * takes longer is lost: it goes offline, and the result is false. None of smp_run()'s IPIs reaches
+ * a CPU while it is inside `function`.
  */
 bool smp_run(void (*function)(void *), void *argument, uint64_t timeout_us);
 
@@ -17,7 +18,10 @@ bool smp_run(void (*function)(void *), void *argument, uint64_t timeout_us);
  */
 bool smp_barrier(uint64_t timeout_us);
 
-/* From another CPU, inside smp_run(): takes it offline without making the boot CPU wait. */
+/*
+ * Takes the calling CPU offline inside smp_run(), so that the boot CPU does not wait for it. The
+ * boot CPU must not call this.
+ */
 NORETURN void smp_retire(void);
 
 bool cpu_is_online(unsigned index);
@@ -25,7 +29,7 @@ bool cpu_is_online(unsigned index);
 /* How many CPUs firmware lists, whatever smp= and MAX_CPUS allow. */
 unsigned cpus_found(void);
 
-/* Why some that smp= allows could not even be asked to start, or NULL. They have not failed. */
+/* Why some CPUs that smp= allows could not be asked to start, or NULL. They have not failed. */
 const char *why_cpus_left_out(void);
 
 /* CPUs that were sent a start-up IPI and never came. They have no index. */

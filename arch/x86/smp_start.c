@@ -22,18 +22,18 @@ struct start_timing {
 
 /* Current CPUs need no pause after INIT. One that does not come gets the SDM's full sequence. */
 static const struct start_timing tries[] = {{10, 300, 100000}, {10000, 300, 1000000}};
-/* From taking the stack to being ready: microseconds of work, but a vCPU may be preempted. */
+/* From taking its stack to being ready takes a CPU microseconds, but a vCPU may be preempted. */
 #define READY_LIMIT_US 5000000
 
 extern const char trampoline_start[], trampoline_target[], trampoline_end[];
 void ap_entry(void);
 void ap_main(void);
 
-/* Shared with the CPU that is starting. */
+/* These are shared with the CPU that is starting. */
 uintptr_t ap_offered_stack;
 static bool ap_ready;
 static const char *trampoline;
-/* Of the CPU that awaits its restart. The index is 0 while none does. */
+/* This describes the CPU that awaits its restart. The index is 0 while no CPU does. */
 static struct {
 	unsigned index;
 	uint64_t stack_pointer;
@@ -146,7 +146,10 @@ static bool start_cpu(uint32_t id, const char *stack)
 	for (size_t i = 0; i < ARRAY_SIZE(tries); i++)
 		if (try_start(id, stack, &tries[i]))
 			return true;
-	/* Back to waiting for a SIPI, so that it cannot turn up in the place of the next one. */
+	/*
+	 * INIT sends the CPU back to waiting for a SIPI, so that it cannot turn up in the next
+	 * CPU's place.
+	 */
 	apic_send(id, ICR_INIT);
 	return false;
 }

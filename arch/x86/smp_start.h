@@ -10,9 +10,10 @@ uint32_t smp_discover(unsigned limit);
 const char *smp_start(unsigned limit);
 
 /*
- * Inside a guarded call of smp_run(), on one CPU at a time: that CPU awaits its restart, and
- * returns after the boot CPU has sent it INIT and started it. Its interrupt gates and APIC are then
- * as at start-up. smp_restart() is false if it was not waiting, or did not come back.
+ * A CPU calls smp_await_restart() inside a guarded call of smp_run(), one CPU at a time. It returns
+ * after the boot CPU's smp_restart() has sent that CPU INIT and started it. Its interrupt gates and
+ * APIC are then as at start-up. smp_restart() returns false if the CPU was not waiting, or did not
+ * come back.
  */
 void smp_await_restart(void);
 bool smp_restart(unsigned index);

@@ -4,7 +4,7 @@
 #include "arch/x86/interrupts.h"
 #include "arch/x86/user.h"
 
-/* Seven words, so that the stack is aligned for a call. */
+/* This pushes seven words, so that the stack is aligned for a call. */
 .macro SAVE_CALLER
 	.irp register, rbx, rbp, r12, r13, r14, r15
 	push %\register

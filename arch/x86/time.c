@@ -10,7 +10,7 @@
 #define ASSUMED_KHZ	  5000000
 #define MIN_PLAUSIBLE_KHZ 1000
 #define MAX_PLAUSIBLE_KHZ 20000000
-/* Keeps deadlines comparable by subtraction: about ten days. */
+/* This limit, about ten days, keeps deadlines comparable by subtraction. */
 #define LONGEST_WAIT_US (UINT64_MAX / MAX_PLAUSIBLE_KHZ)
 
 /* Half a millisecond at 4 GHz: 1,800 ticks of the PM timer. */
@@ -18,7 +18,7 @@
 #define SAMPLE_TRIES	      3
 
 #define PM_TIMER_HZ   3579545
-#define PM_TIMER_BITS 24 /* some have 32, and their low bits do as well */
+#define PM_TIMER_BITS 24 /* Some timers have 32 bits, of which the low 24 serve as well. */
 
 #define CPUID_TSC_RATIO 0x15
 #define CPUID_FREQUENCY 0x16

@@ -3,7 +3,7 @@
 
 #include "lib/types.h"
 
-/* Not ordered against the instructions around it. */
+/* RDTSC is not ordered against the instructions around it. */
 static inline uint64_t tsc_read(void)
 {
 	uint32_t low;
@@ -38,7 +38,7 @@ struct clock_sample {
 	uint64_t tsc;
 };
 
-/* The quickest of a few readings, so that an SMI or a preempted vCPU does not skew the pair. */
+/* Takes the quickest of a few readings, since an SMI or a preempted vCPU can skew the pair. */
 struct clock_sample clock_sample(uint32_t (*read)(void));
 
 /* Start-up. `firmware_khz` is what the firmware's own delay measured, or 0. */

@@ -16,7 +16,7 @@ bool trap_dispatch(struct trap_frame *frame);
 /* What to do, on any CPU, with an exception that nothing else takes. It must not return. */
 void set_fatal_handler(trap_handler handler);
 
-/* "#GP(0x0) at rip 0x201234" */
+/* Writes a text such as "#GP(0x0) at rip 0x201234". */
 void trap_describe(const struct trap_frame *frame, char *text, size_t size);
 
 /* While on, interrupts that have no handler are acknowledged but not counted. */

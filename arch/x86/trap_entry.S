@@ -5,7 +5,7 @@
 /* #DF, #TS, #NP, #SS, #GP, #PF, #AC, #CP, #VC and #SX push an error code. */
 #define PUSHES_ERROR_CODE 0x60227d00
 
-/* In struct trap_frame. */
+/* These are offsets in struct trap_frame. */
 #define FRAME_RIP    (17 * 8)
 #define FRAME_RFLAGS (19 * 8)
 #define FRAME_RSP    (20 * 8)
