@@ -115,7 +115,7 @@ uefi_entry:
 	mov %rdx, %rsi
 	ENTER_C uefi_main
 
-/* A static PIE has only R_X86_64_RELATIVE. Keeps RDI and RSI. */
+/* A static PIE has only R_X86_64_RELATIVE relocations. This routine preserves RDI and RSI. */
 relocate:
 	lea image_start - LINK_ADDRESS(%rip), %r8
 	lea relocations_start(%rip), %rcx

@@ -10,7 +10,7 @@
 struct hvm_start_info {
 	uint32_t magic, version, flags, module_count;
 	uint64_t modules, command_line, rsdp;
-	/* From version 1 on. */
+	/* The fields below exist from version 1 on. */
 	uint64_t memory_map;
 	uint32_t memory_entries, reserved;
 };

@@ -8,7 +8,7 @@
 #define BIOS_AREA_END	 0x100000
 #define PARAGRAPH	 16
 
-/* Enough for an entry point of either kind, and the part that each one's checksum covers. */
+/* The room for an entry point of any kind, and the bytes that each kind's checksum covers. */
 #define ENTRY_POINT_SIZE 64
 #define RSDP_SUMMED	 20
 #define SMBIOS2_SUMMED	 31
@@ -23,7 +23,7 @@ struct bytes physical_bytes(uint64_t address, size_t size)
 	return (struct bytes){data, data ? size : 0};
 }
 
-/* The checksum tells an entry point from the string that the BIOS made it with. */
+/* The checksum tells a real entry point from a stray copy of its anchor in the BIOS. */
 static void scan(struct bytes *found, uint64_t from, const char *anchor, size_t summed)
 {
 	if (found->size)

@@ -1,4 +1,4 @@
-/* Finding ACPI's and SMBIOS's entry points. Both keep what the loader has already given. */
+/* Finding ACPI's and SMBIOS's entry points. An entry point that the loader has given is kept. */
 #pragma once
 
 #include "kernel/boot_info.h"

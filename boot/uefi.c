@@ -1,6 +1,7 @@
 /*
  * Entry as a UEFI application. Boot services are never ended, so that they can write the log to the
- * stick; and never returned to, because the kernel takes the other CPUs from under them.
+ * stick. The kernel never returns to firmware either, because it has taken the other CPUs away from
+ * it.
  */
 #include "arch/x86/cpu.h"
 #include "arch/x86/firmware.h"
@@ -12,7 +13,10 @@
 #include "harness/options.h"
 #include "lib/format.h"
 
-/* Enough for MAX_CPUS and the checks' buffers. Firmware keeps some, for its file system. */
+/*
+ * The most is enough for MAX_CPUS and the checks' buffers. Some RAM is left for firmware's file
+ * system.
+ */
 #define MOST_RAM	  (256 * MIB)
 #define LEAST_RAM	  (16 * MIB)
 #define RAM_LEFT_OVER	  (8 * MIB)
@@ -129,8 +133,9 @@ static bool find_protocol(efi_handle handle, struct efi_guid protocol, void *int
 }
 
 /*
- * With a BMC or two graphics cards, the owner watches the one that firmware uses as its console.
- * Some handles only forward to others, and have no framebuffer. A headless machine has none.
+ * With a BMC or two graphics cards, the owner watches the display that firmware uses as its
+ * console. Some handles only forward to others, and have no framebuffer. A headless machine has no
+ * display.
  */
 static struct display find_display(void)
 {
@@ -190,7 +195,7 @@ void uefi_main(efi_handle image, struct efi_system_table *system)
 	firmware = system;
 	boot = (struct boot_info){.firmware = "uefi", .loader = "uefi", .services = &services};
 
-	/* Or it resets the machine after five minutes. */
+	/* Firmware's watchdog would reset the machine after five minutes. */
 	firmware->boot->set_watchdog_timer(0, 0, 0, NULL);
 	read_options(image);
 	claim_all_ram();

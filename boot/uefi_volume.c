@@ -4,7 +4,7 @@
 #include "lib/format.h"
 #include "lib/number.h"
 
-/* Short names, which every FAT driver can create. `capture` takes the highest number. */
+/* Every FAT driver can create these short names. `pmuprobe capture` takes the highest number. */
 #define LOG_NAME_FORMAT	 "PMU-%04u.LOG"
 #define LOG_NAME_PATTERN "pmu-####.log"
 #define LAST_LOG_NUMBER	 9999
@@ -64,7 +64,7 @@ const char *volume_read_config(struct bytes *contents)
 	return explain(status);
 }
 
-/* 0 for a name that is not a log's. */
+/* Returns 0 for a name that is not a log's. */
 static unsigned log_number(const uint16_t *name)
 {
 	unsigned number = 0;
