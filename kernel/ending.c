@@ -93,7 +93,7 @@ void bail_out(const char *pattern, ...)
 	if (cpu_index() != 0)
 		smp_retire();
 	bail_out_if_asked();
-	/* A second failure, on the way out from the first. */
+	/* Only a second failure, on the way out from the first, gets this far. */
 	cpu_halt_forever();
 }
 

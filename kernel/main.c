@@ -31,15 +31,15 @@ static void note(const char *problem)
 }
 
 /*
- * Firmware's mode stays unless a CPU cannot be reached in it: some SMM code cannot cope with x2APIC
- * (Linux commit 41750d31fc95). It goes on after a bad apic=, because writing the log's file needs a
- * working APIC.
+ * Firmware's APIC mode stays unless a CPU cannot be reached in it: some SMM code cannot cope with
+ * x2APIC (Linux commit 41750d31fc95). The APIC is started even after a bad apic=, because writing
+ * the log's file needs it.
  */
 static void start_apic(uint32_t highest_apic_id)
 {
 	enum apic_choice choice = options()->apic;
 
-	/* It may be locked on, and firmware may have had its reasons. */
+	/* x2APIC mode may be locked on, and firmware may have had its reasons for choosing it. */
 	if (apic_found_in_x2apic()) {
 		if (choice == APIC_CHOICE_XAPIC)
 			note("bad option apic=xapic: firmware has already turned x2APIC mode on");

@@ -7,7 +7,7 @@
 #include "lib/crc32.h"
 #include "lib/format.h"
 
-/* The header and the plan, between which nothing may come. */
+/* Nothing may come between the first two lines, which are TAP's header and plan. */
 #define OPENING_LINES 2
 
 static uint32_t crc;

@@ -1,8 +1,8 @@
-/* harness/platform.h with no OS. */
+/* Implements harness/platform.h with no OS. */
 #pragma once
 
 #include "kernel/boot_info.h"
 
 void platform_init(const struct boot_info *boot);
-/* NULL until then. */
+/* Returns NULL before platform_init(). */
 const struct boot_info *platform_boot(void);

@@ -8,7 +8,10 @@
 #define VGA_CURSOR_START 0x0a
 #define VGA_CURSOR_OFF	 0x20
 
-/* The font is magnified as far as still leaves this much, so that a photo stays legible. */
+/*
+ * The font is magnified as far as still leaves this many columns and rows, so that a photo is
+ * legible.
+ */
 #define WANTED_COLUMNS 80
 #define WANTED_ROWS    30
 
@@ -70,7 +73,7 @@ bool display_open(const struct display *display, struct grid *grid)
 	video = mmio_map(screen.address, size);
 	if (!video)
 		return false;
-	/* Zeros are black in both kinds. */
+	/* Zeros are black, both as text and as pixels. */
 	memset((void *)video, 0, size);
 	for (unsigned row = 0; row < grid->rows; row++)
 		for (unsigned column = 0; column < grid->columns; column++)

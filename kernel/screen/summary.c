@@ -6,14 +6,15 @@
 #define PROGRESS_WIDTH 20
 #define MAX_CPU_LINES  3
 
-/* How much there is room for. */
+/* How much detail the summary has room for. */
 struct detail {
 	bool gaps;	 /* blank rows between sections */
-	bool every_unit; /* otherwise only those in trouble have a row of their own */
+	bool every_unit; /* If false, only the units in trouble have a row of their own. */
 	bool evidence;	 /* the findings' figures */
 	bool remedies;
-	unsigned records;   /* of each failed check */
-	unsigned explained; /* failed checks with their numbers; the rest are only named */
+	unsigned records; /* how many records each failed check shows */
+	/* This many failed checks show their numbers; the rest are only named. */
+	unsigned explained;
 };
 
 static const struct detail details[] = {

@@ -4,7 +4,7 @@
 #include "harness/outcome.h"
 #include "kernel/screen/grid.h"
 
-/* What the outcome does not have. An empty one gets no row. */
+/* What the summary shows beyond the outcome. An empty text gets no row. */
 struct summary_notes {
 	const char *title;
 	const char *status; /* may be NULL */
@@ -14,6 +14,6 @@ struct summary_notes {
 	bool log_is_lost;
 };
 
-/* Leaves out detail, the least useful first, until it fits the grid. */
+/* Leaves out detail, the least useful first, until the summary fits the grid. */
 void summary_draw(struct grid *grid, const struct outcome *outcome,
 		  const struct summary_notes *notes);
