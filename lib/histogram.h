@@ -3,7 +3,7 @@
 
 #include "lib/types.h"
 
-/* The last bin, from 2^18, takes all that is larger. This keeps a full one within a record. */
+/* The last bin, from 2^18, takes all that is larger, so that a full histogram fits one record. */
 #define HISTOGRAM_BINS 20
 
 struct histogram {

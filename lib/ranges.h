@@ -14,9 +14,9 @@ struct ranges {
 	unsigned count;
 };
 
-/* Both keep the ranges apart from each other. A full set forgets its smallest range. */
+/* Both functions keep the ranges disjoint. A full set forgets its smallest range. */
 void ranges_add(struct ranges *set, uint64_t start, uint64_t bytes);
 void ranges_remove(struct ranges *set, uint64_t start, uint64_t bytes);
 
-/* Removes and returns the lowest aligned block inside `window`, or 0. The window excludes 0. */
+/* Removes and returns the lowest aligned block inside `window`, or 0. `window` must exclude 0. */
 uint64_t ranges_take(struct ranges *set, uint64_t bytes, uint64_t alignment, struct range window);

@@ -80,7 +80,7 @@ static bool is_value(char *word)
 	return end != word && *word != '#' && *skip_spaces(end) != '=';
 }
 
-/* Takes the spaces out of a list such as "a, b", and returns where it then ends. */
+/* Takes the spaces out of a list such as "a, b", and returns where the value then ends. */
 static char *value_end(char *value)
 {
 	char *end = word_end(value, ' ');

@@ -17,7 +17,7 @@ struct settings_reader {
 	unsigned line;
 };
 
-/* Stands for each character that is not printable ASCII. */
+/* This stands in for each character that is not printable ASCII. */
 #define SETTINGS_FOREIGN '\x7f'
 
 /* The settings will point into `storage`, which needs 2 * source.size + 1 bytes. */
