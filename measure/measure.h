@@ -1,4 +1,7 @@
-/* The user's own question. It is no part of the suite, so the linker does not gather it. */
+/*
+ * The check `measure` counts a user's own snippet. It is no part of the suite, so the linker does
+ * not gather it.
+ */
 #pragma once
 
 #include "measure/snippet_run.h"
@@ -6,8 +9,11 @@
 /* The check `measure` if there are measure.* options, else NULL. Bails out if one is bad. */
 const struct declaration *measure_if_asked(void);
 
-/* Once, on the boot CPU. False if memory runs out. */
+/* Call this once, on the boot CPU. Returns false if memory runs out. */
 bool measure_samples_prepare(void);
 
-/* Samples the event that `run` has selected. `witnesses` may count it too, and must agree. */
+/*
+ * Samples the event that `run` has selected. `witnesses` are the counters that may serve as
+ * witness.
+ */
 void measure_samples(struct snippet_run *run, uint64_t select, uint64_t witnesses);

@@ -54,7 +54,7 @@ static bool parse_counter(const char *text, uint64_t *counters)
 	return true;
 }
 
-/* NAME or rHEX, then :u, :k or :uk, then @generalN or @fixedN. */
+/* An event is NAME or rHEX, then optionally :u, :k or :uk, then optionally @generalN or @fixedN. */
 static bool parse_event(struct wanted_event *event)
 {
 	char name[sizeof(event->label)];
@@ -168,7 +168,7 @@ static bool keep_table(const char *text)
 	return true;
 }
 
-/* In the order in which they are read. */
+/* The options are parsed in this order. */
 static const struct {
 	const char *key;
 	bool (*parse)(const char *text);

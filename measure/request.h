@@ -13,21 +13,21 @@ struct wanted_event {
 	char generic[32]; /* empty for a raw code */
 	uint64_t code;
 	uint64_t rings;	   /* EVTSEL_USR and EVTSEL_OS */
-	uint64_t counters; /* to choose from; 0 for any that can count it */
+	uint64_t counters; /* The counters to choose from, or 0 for any that can count the event. */
 };
 
 struct measure_request {
-	char problem[256];    /* about the first bad option; empty if there is none */
+	char problem[256];    /* A message about the first bad option, or empty. */
 	unsigned event_count; /* 0 if there are no measure.* options */
 	struct wanted_event events[MAX_MEASURED_EVENTS];
 	struct bytes code, data;
 	uint64_t ring;	 /* where the snippet runs: EVTSEL_USR or EVTSEL_OS */
 	uint64_t period; /* 0 for no sampling */
 	uint64_t periods, repeats, limit_ms, scratch_bytes;
-	/* Only repeated in the log. */
+	/* These are only repeated in the log. */
 	const char *source, *table;
 };
 
-/* Reads the options in force; and returns what that read. */
+/* measure_request_load() parses the options in force. measure_request() returns the result. */
 const struct measure_request *measure_request_load(void);
 const struct measure_request *measure_request(void);

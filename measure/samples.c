@@ -6,9 +6,9 @@
 #include "measure/measure.h"
 #include "pmu/bare/sampler.h"
 
-/* Over-counting, and passes that differ, add a few. */
+/* Over-counting, and passes that differ in length, add a few samples. */
 #define CAPACITY (MAX_SAMPLED_PERIODS + MAX_SAMPLED_PERIODS / 4)
-/* Far more than a PMI costs, even in a nested guest. */
+/* This is far more than a PMI costs, even in a nested guest. */
 #define PMI_ALLOWANCE_US 200
 #define MOST_PLACES	 40
 
@@ -120,7 +120,7 @@ static enum run_quality sample_snippet(void *context, bool with_witness, struct 
 	sampler_start(&sampler);
 	snippet_time(attempt->run, attempt->passes, attempt->timeout_us);
 	*sampled = attempt->latest = sampler_finish(&sampler, 0);
-	/* These end in an error, which no retry would mend. */
+	/* These cases end in an error, which no retry would mend. */
 	if (attempt->run->failed || sampled->ledger.delivered == CAPACITY)
 		return RUN_CLEAN;
 	if (sampled->ledger.lost)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-/* Offsets in the window. The host links for these (docs/measure.md); between them is no memory. */
+/* Offsets in the window. The host tool links for these (docs/measure.md). Gaps are unmapped. */
 #define SNIPPET_VARIABLES  0x8000
 #define SNIPPET_CODE	   0x10000
 #define SNIPPET_DATA	   0x20000
@@ -24,7 +24,7 @@
 
 #define SNIPPET_ADDRESS (WINDOW_ADDRESS + SNIPPET_CODE)
 
-/* Once, on the boot CPU. False if memory runs out. */
+/* Call this once, on the boot CPU. Returns false if memory runs out. */
 bool snippet_map(struct bytes data, size_t scratch_bytes);
 
 /*
@@ -33,7 +33,7 @@ bool snippet_map(struct bytes data, size_t scratch_bytes);
  */
 workload_function snippet_install(struct bytes code, unsigned padding);
 
-/* False if the code left the latest loop before its last pass. */
+/* Returns false if the snippet left the latest loop before its last pass. */
 bool snippet_completed(void);
 
 #endif
