@@ -1,4 +1,4 @@
-/* Branches that KVM emulates, which only its prefix for tests brings about at will. */
+/* Branches that KVM emulates. Only its prefix for tests makes it do so at will. */
 #include "harness/known_count.h"
 #include "pmu/bare/forced_emulation.h"
 

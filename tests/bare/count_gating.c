@@ -1,4 +1,4 @@
-/* A counter's own enable. */
+/* Whether a counter obeys its own enable bit. */
 #include "arch/x86/user.h"
 #include "harness/check.h"
 #include "pmu/bare/counters.h"

@@ -26,7 +26,7 @@ static void on_timer(struct trap_frame *frame)
 		apic_timer_start(VECTOR_TIMER, TIMER_US, false);
 }
 
-/* INT64_MAX if the interrupts did not come. */
+/* Returns INT64_MAX if the interrupts did not come. */
 static int64_t excess_under_timer(unsigned counter)
 {
 	uint64_t chunks = 0;

@@ -6,7 +6,10 @@
 #include "pmu/bare/counters.h"
 
 #define LAPS 400
-/* Two counts of one clock differ by the way into ring 3 and out, which is far less than this. */
+/*
+ * Two counts of one clock differ by the way into ring 3 and out: far less than one part in this
+ * many.
+ */
 #define ALIKE_WITHIN 8
 /* A hypervisor may scale the TSC to that of another host. */
 #define MOST_SCALING 4
@@ -81,7 +84,7 @@ static uint64_t least_reference(unsigned counter, struct readings seen)
 	return is_fixed(counter) ? MIN(seen.tsc / MOST_SCALING, seen.other / MOST_TURBO) : 0;
 }
 
-/* Other checks tell of a counter that stands still. */
+/* A counter that stands still is left for other checks to report. */
 static bool both_count(struct readings seen)
 {
 	return seen.subject && seen.other;

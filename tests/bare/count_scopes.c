@@ -20,7 +20,7 @@ static unsigned general_instruction_counter(struct check *check)
 	return counter;
 }
 
-/* Returns false if the select is refused, which it does not judge. */
+/* Returns false if the select is refused, and leaves it to the caller to judge that. */
 static bool try_bits(struct check *check, unsigned counter, uint64_t bits, enum outcome promised)
 {
 	struct raw_count count = {
@@ -52,7 +52,7 @@ static const struct mode {
 	{"both", EVTSEL_GUEST_ONLY | EVTSEL_HOST_ONLY, NOT_PROMISED, COUNTS_ALL},
 };
 
-/* Returns the modes that fault. */
+/* Returns how many of the modes fault. */
 static unsigned try_modes(struct check *check, unsigned counter, bool svm)
 {
 	unsigned refused = 0;

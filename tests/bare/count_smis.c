@@ -3,7 +3,7 @@
 #include "pmu/bare/counters.h"
 
 #define RUN_INSTRUCTIONS 500000
-/* No SMI handler is shorter than this, and no other disturbance of one run as long. */
+/* No SMI handler has fewer instructions than this, and nothing else adds as many to one run. */
 #define LEAK_THRESHOLD 200
 
 struct watch {

@@ -14,14 +14,17 @@ static bool has_metrics(void)
 {
 	const struct pmu *pmu = this_pmu();
 
-	/* On a hybrid, the capability speaks for all core types. Linux goes by the type there. */
+	/*
+	 * On a hybrid CPU the capability speaks for all core types, so Linux goes by the core's
+	 * type.
+	 */
 	if (pmu->cpu.core_type != CORE_UNIFORM && !traits()->may_omit_registers)
 		return pmu->cpu.core_type == CORE_PERFORMANCE;
 	return pmu->caps.has_perf_capabilities &&
 	       pmu_read(IA32_PERF_CAPABILITIES) & PERF_CAPABILITIES_METRICS;
 }
 
-/* In Linux's order: the counter must be written before the metrics. */
+/* As in Linux, the counter must be written before the metrics. */
 static void clear_metrics(unsigned slots)
 {
 	counter_zero(slots);

@@ -48,7 +48,7 @@ static void expect_like_cpuid(struct check *check, const struct scene *scene, bo
 	counting.rounds = 1;
 	counting.least = native + EXITS * (may_not_exit ? MIN(each, 0) : each);
 	counting.most = native + EXITS * (may_not_exit ? MAX(each, 0) : each);
-	/* count_conditional tells whether the event counts at all. */
+	/* Whether this event counts at all is left to the check count_conditional. */
 	if (event == EVENT_CONDITIONALS)
 		counting.least = 0;
 	subject(check, "counter=%s event=%s instruction=%s mode=%s", counter_name(counter),

@@ -13,7 +13,10 @@ static unsigned last_cpu(void)
 	return cpu;
 }
 
-/* One counter is stopped with its status bit set. The others run in ring 3, which INIT skips. */
+/*
+ * One counter is stopped with its status bit set. The others run, but count only ring 3, so the
+ * restart adds nothing to them.
+ */
 static void undergo_init(struct check *check)
 {
 	uint64_t counters = this_pmu()->usable;
@@ -38,9 +41,9 @@ static void undergo_init(struct check *check)
 
 /*
  * SDM and APM: a reset clears the counters and their selects, and INIT leaves them as they are. KVM
- * handles both in one function. The boot CPU sends INIT to the last one, and starts it again. On
- * silicon nothing confirms the manuals, since Linux programs a restarted CPU anew, so this is for
- * guests.
+ * handles both in one function. The boot CPU sends INIT to the last CPU, and starts it again. On
+ * silicon nothing confirms the manuals, since Linux programs a restarted CPU anew, so this check is
+ * for guests.
  */
 static void counters_survive_init(struct check *check)
 {

@@ -16,9 +16,12 @@
 #include "pmu/bare/sampler.h"
 #include "tests/bare/loaded_pmu.h"
 
-/* Long, so that a PMI is seldom on its way just as the VM stops. */
+/* The period is long, so that a PMI is seldom on its way just as the VM stops. */
 #define PERIOD 20000000
-/* The work between two looks at the clock. It does not divide the period: no wrap meets its end. */
+/*
+ * The work between two looks at the clock. It does not divide the period, so that a wrap does not
+ * fall on the end of a burst.
+ */
 #define BURST	       470000
 #define PERIODS_BEFORE 2
 #define PERIODS_AFTER  3
@@ -29,7 +32,7 @@ struct experiment {
 	struct sampler sampler;
 	struct snapshot start;
 	struct interval interval;
-	uint64_t pmis; /* that the sampler has handed over */
+	uint64_t pmis; /* the PMIs that the sampler has handed over */
 };
 
 static bool is_leader(void)
@@ -44,7 +47,10 @@ static bool may_begin(struct check *check)
 	return check->verdict == VERDICT_PASS;
 }
 
-/* One general and one fixed counter run beside the ledger's two, as the host may hold the last. */
+/*
+ * Only one general and one fixed counter run beside the ledger's two, since the host may keep a
+ * counter for itself.
+ */
 static bool begin(struct check *check, struct experiment *experiment)
 {
 	struct sampling sampling = sampling_completed(sampling_of_instructions(PERIOD, 0));
@@ -79,7 +85,7 @@ static void work_one_burst(struct experiment *experiment)
 	experiment->pmis += sampler_hand_over();
 }
 
-/* It ends in the middle of a period, where no PMI is due. */
+/* The work ends in the middle of a period, where no PMI is due. */
 static void work_periods(struct experiment *experiment, unsigned periods)
 {
 	for (unsigned burst = 0; burst <= periods * PERIOD / BURST; burst++)
@@ -118,7 +124,10 @@ static bool control_holds(struct check *check, struct experiment *experiment)
 	return check->verdict == VERDICT_PASS;
 }
 
-/* Works until `has_happened`. It is asked last, since a pause may outlast the window. */
+/*
+ * Works until `has_happened`, which is asked once more at the end, since a pause may outlast the
+ * window.
+ */
 static bool hold_window(struct check *check, struct experiment *experiment,
 			bool (*has_happened)(void))
 {
@@ -148,7 +157,10 @@ static void judge_ledger(struct check *check, struct experiment *experiment, boo
 	       "spurious=%lu",
 	       experiment->interval.instructions, ledger.expected, ledger.delivered, ledger.merged,
 	       ledger.lost, ledger.duplicate, ledger.spurious);
-	/* That PMI may have been lost long before, and without it the counter is not reloaded. */
+	/*
+	 * The missing PMI may have been lost long before, and without it the counter is not
+	 * reloaded.
+	 */
 	if (lacked_a_pmi && check->verdict == VERDICT_PASS) {
 		inconclusive(check, "a PMI from before the disturbance never came");
 	} else if (ledger.lost && erratum(ERRATUM_PMI_LOST_WITH_TWO_COUNTERS)) {
@@ -164,8 +176,8 @@ static void judge_ledger(struct check *check, struct experiment *experiment, boo
  * AMD's selects and counts alternate in the MSRs. QEMU 11.1 saves each under its offset, which is
  * twice its counter's number for a select, and loads them by number. So an even counter gets the
  * select of the counter with half its number, and an odd one gets none. Zeros alone prove nothing:
- * a select must have arrived where another stood. Returns the counters of which that is so, or 0 if
- * any select speaks against it.
+ * a select must have arrived where another stood. Returns the counters at which one did, or 0 if
+ * any select does not fit the pattern.
  */
 static uint64_t shuffled_selects(const struct snapshot *before, const struct snapshot *after)
 {
@@ -288,8 +300,8 @@ static void await_reset(struct check *check)
 }
 
 /*
- * A reset of the VM is none of KVM's vCPUs: the VMM has to write each register's first value.
- * Before version 11, QEMU leaves out AMD's, so the next kernel finds the counters running.
+ * KVM does not reset its vCPUs when the VM is reset: the VMM has to write each register's first
+ * value. Before version 11, QEMU leaves out AMD's, so the next kernel finds the counters running.
  */
 static void judge_reset(struct check *check)
 {

@@ -26,11 +26,10 @@ static void record_boot_registers(struct check *check, const struct pmu *pmu)
 
 /*
  * The values were saved before our first write, and nothing tells who left them. A counter that is
- * enabled at boot is firmware's, and Linux warns that "the BIOS has corrupted hw-PMU resources"; in
- * an AMD guest it is more likely left from before a reset, which KVM does not pass on to the PMU,
- * unless something starts it again after we have stopped it.
- * A global control of 0 is not the value of a reset: a kernel that only sets EN then counts
- * nothing.
+ * enabled at boot is usually firmware's, and Linux warns that "the BIOS has corrupted hw-PMU
+ * resources". In an AMD guest it is more likely left from before a reset, which KVM does not pass
+ * on to the PMU, unless something starts it again after we have stopped it. A global control of 0
+ * is not the value after a reset, and a kernel that only sets EN then counts nothing.
  */
 static void boot_state(struct check *check)
 {

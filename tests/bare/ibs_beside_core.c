@@ -37,8 +37,8 @@ static void sample_beside_core(struct check *check, uint64_t ibs_period)
 }
 
 /*
- * Linux asks every source on each NMI. Frequent samples test that; with rare ones, no NMI of IBS's
- * can stand in for a PMI that went missing.
+ * Linux asks every source on each NMI. A run with frequent samples tests that. In a second run they
+ * are rare, so that no NMI of IBS's can stand in for a PMI that went missing.
  */
 static void ibs_with_pmis(struct check *check)
 {

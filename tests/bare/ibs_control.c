@@ -3,9 +3,9 @@
 #include "pmu/bare/ibs.h"
 
 #define STOP_PERIOD 0x400
-/* More samples than the work between a start and a stop can bring. */
+/* The work between a start and a stop cannot bring this many samples. */
 #define UNTIL_STOPPED 1000
-/* Two periods' worth. */
+/* This many iterations take two periods. */
 #define STOP_ITERATIONS (2 * STOP_PERIOD / MIXED_INSTRUCTIONS)
 
 struct stop_tally {
@@ -41,7 +41,7 @@ static void start_and_stop(struct ibs_session *session, enum ibs_unit unit,
 	tally->most_nmis = MAX(tally->most_nmis, nmis);
 }
 
-/* An op tagged just before the stop may still set the valid bit, so that is cleared once more. */
+/* An op tagged just before the stop may still set the valid bit, so the unit is stopped again. */
 static bool samples_when_stopped(struct ibs_session *session, enum ibs_unit unit)
 {
 	ibs_stop(session, unit);
@@ -78,8 +78,8 @@ static void expect_clean_stops(struct check *check, enum ibs_unit unit)
 /*
  * Linux stops and restarts IBS at each context switch. An op that was tagged just before the stop
  * still raises its NMI, but the stop has cleared the valid bit, so the handler finds nothing. Linux
- * claims one such NMI after each stop. That is a trait; more NMIs than stopping writes, a sample
- * while stopped, or a restart that gives none, fail.
+ * claims one such NMI after each stop, and we allow it too. The check fails on more NMIs than
+ * stopping writes, on a sample while stopped, or on a restart that gives no sample.
  */
 static void ibs_stop_restart(struct check *check)
 {

@@ -28,7 +28,7 @@ struct sweep {
 	struct cell cells[CELLS];
 };
 
-/* Shared by all CPUs, and read only after they have met. */
+/* All CPUs share these, and read them only after a barrier. */
 static unsigned affected_cpus[MAX_LEVELS][CELLS];
 static bool deep_state_seen;
 
@@ -237,7 +237,9 @@ static void ibs_unknown_nmi(struct check *check)
 	if (cores > 1)
 		levels[level_count++] = cores;
 	for (unsigned level = 0; level < level_count; level++) {
-		/* The time is shared out, so that a big machine takes no longer than a small one.
+		/*
+		 * The sleeps are shared among the levels, so that a big machine takes no longer
+		 * than a small one.
 		 */
 		struct sweep sweep = {.level = level,
 				      .cores = levels[level],

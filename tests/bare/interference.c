@@ -42,7 +42,7 @@ static uint64_t still_running(uint64_t counters)
 	return counters_enabled(counters) & (global_control ? pmu_read(global_control) : counters);
 }
 
-/* Runs among the last, so as to cover the whole run. */
+/* This check runs among the last, so that its counts cover the whole run. */
 static void interference(struct check *check)
 {
 	const struct boot_state *boot = this_boot();

@@ -76,7 +76,7 @@ static void audit_in_handler(struct trial *trial)
 {
 	struct branch_stack stack;
 
-	/* Unless they are frozen, this pushes the work's branches out. */
+	/* Unless the records are frozen, this pushes the work's branches out of them. */
 	work_loop(UINT64_C(2) * MAX_BRANCHES, 0);
 	lbr_read(&stack);
 	audit_branches(trial->context, &stack, ALL_BRANCHES);

@@ -14,7 +14,10 @@ static void leave_status_bit(unsigned counter)
 	delivery_settle();
 }
 
-/* Far from a wrap. Without full-width writes, only sign extension reaches the upper bits. */
+/*
+ * The count is far from a wrap. Without full-width writes, only sign extension reaches the upper
+ * bits.
+ */
 static uint64_t high_count(unsigned counter)
 {
 	uint64_t own = counter + 1;

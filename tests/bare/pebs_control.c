@@ -25,7 +25,8 @@ static void drain(struct trial *trial)
 
 /*
  * No counter is left wrapped, so the status bit is all that tells a handler whose PMI this is. The
- * ledger goes by the records that were written: one that is lost is pebs_every_n's business.
+ * PMIs that are due follow from the records that were written. A lost record is left to
+ * pebs_every_n.
  */
 static void pebs_threshold(struct check *check)
 {
@@ -59,8 +60,8 @@ REQUIREMENT(pebs_threshold, precise, NEEDS_UNIT(PEBS) | NEEDS_PMI,
 #define CAPACITY 3
 
 /*
- * The SDM wants the limit one byte past a multiple of the record's size and Linux sets it at one,
- * so hardware may differ by a record on where the buffer ends.
+ * The SDM wants the limit one byte past a multiple of the record's size, and Linux sets it at the
+ * multiple itself. So hardware may differ by a record on where the buffer ends.
  */
 static void pebs_full_buffer(struct check *check)
 {
@@ -89,10 +90,10 @@ REQUIREMENT(pebs_full_buffer, precise, NEEDS_UNIT(PEBS),
 #define LBR_GROUP   (PEBS_LBR | PEBS_LBR_ENTRIES(LBR_ENTRIES))
 #define ALL_GROUPS  (PEBS_MEMORY | PEBS_GPRS | PEBS_XMM | LBR_GROUP)
 
-/* Of the basic group. */
+/* This is the index of a word in the basic group. */
 #define WORD_OF_FORMAT 0
 
-/* They end the record. Each is a source, a target and a word of flags. */
+/* The LBR entries end the record. Each is a source, a target and a word of flags. */
 static unsigned branches_in_record(size_t size)
 {
 	const uint64_t *entry = pebs_buffer() + size / sizeof(uint64_t);
@@ -109,7 +110,7 @@ static void expect_groups(struct check *check, uint64_t groups, bool adaptive)
 {
 	struct pebs_setup setup = pebs_usual_setup();
 
-	/* Room for a record that is larger than it should be. */
+	/* This leaves room for a record that is larger than it should be. */
 	setup.capacity = PAGE_SIZE / sizeof(uint64_t);
 	setup.groups = groups;
 	setup.adaptive = adaptive;
@@ -129,14 +130,14 @@ static void expect_groups(struct check *check, uint64_t groups, bool adaptive)
 	expect_eq(check, "size in the record", (int64_t)bits(format, 63, 48), size);
 	expect_eq(check, "bytes written", (int64_t)pebs_written(), size);
 	expect_bits(check, "groups in the record", bits(format, 31, 0), adaptive ? groups : 0);
-	/* On a machine of our own, records that we cannot clear may hold the firmware's. */
+	/* On bare metal, LBR entries that we cannot clear may hold firmware's branches. */
 	if (adaptive && groups & PEBS_LBR && (unit_works(UNIT_LBR) || traits()->shares_cpu))
 		expect_eq(check, "branches that were never ours", branches_in_record(size), 0);
 }
 
 /*
  * KVM once gave every counter the groups, since the host's perf always asks for them, and let the
- * group of branches show the host's. It has hidden adaptive PEBS since Linux 6.9.
+ * LBR group show the host's branches. It has hidden adaptive PEBS since Linux 6.9.
  */
 static void pebs_groups(struct check *check)
 {

@@ -2,7 +2,7 @@
 #include "harness/unit_check.h"
 #include "pmu/bare/pebs_buffer.h"
 
-/* The least that a counter with precise distribution takes. */
+/* A counter with precise distribution takes no shorter period than this. */
 #define DISTANCE     256
 #define OUT_OF_REACH BIT(30)
 /* A fast core takes a lap in a third of a reference cycle. */
@@ -68,7 +68,7 @@ static void expect_no_empty_flag(struct check *check, uint64_t distance)
 	subject(check, "distance=%lu", distance);
 	record(check, "records=%u flagged=%d", shot.records, shot.flagged);
 	expect_eq(check, "status bit 62 with an empty buffer", shot.flagged && !shot.records, 0);
-	/* Only a hypervisor owes no record. */
+	/* Only in a guest may this overflow leave no record. */
 	if (!shot.records && !traits()->shares_cpu)
 		inconclusive(check, "no record came");
 }
@@ -76,7 +76,7 @@ static void expect_no_empty_flag(struct check *check, uint64_t distance)
 /*
  * KVM counts an instruction that it emulates, but writes no record for it. It once raised the
  * buffer's PMI all the same, and the guest's handler found nothing to drain. We let the counter
- * wrap inside a row of CPUIDs. One that the host has moved counts nothing but those.
+ * wrap inside a row of CPUIDs. A counter that the host has moved counts nothing but those CPUIDs.
  */
 static void pebs_on_emulated(struct check *check)
 {

@@ -3,7 +3,8 @@
 
 #include "harness/check.h"
 
-/* Sets its own subject. Makes the check inconclusive unless a plain overflow of this counter, in
- * this ring, interrupts.
+/*
+ * Makes the check inconclusive unless a plain overflow of this counter, in this ring, interrupts.
+ * This changes the check's subject.
  */
 void need_plain_pmi(struct check *check, unsigned counter, uint64_t ring);

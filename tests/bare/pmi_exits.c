@@ -4,12 +4,15 @@
 #include "pmu/bare/sampler.h"
 #include "pmu/bare/trial.h"
 
-/* An exit may add up to three events of its own, so one of this many in a row is the CPUID. */
+/* An exit may add up to three events of its own, so one of any four events in a row is a CPUID. */
 #define NEIGHBOURS	 4
 #define PERIODS		 4
 #define CPUID_ITERATIONS 2
 
-/* The first general counter, and fixed counter 0, which KVM matches to its events apart. */
+/*
+ * Tries the first general counter and fixed counter 0, since KVM matches the two kinds to events
+ * separately.
+ */
 static uint64_t counters_to_try(void)
 {
 	return BIT(instruction_counter()) | (counters_for(EVENT_INSTRUCTIONS) & FIXED_COUNTERS);

@@ -9,7 +9,7 @@ struct freezing {
 	unsigned bystander;
 	bool interrupted;
 	uint64_t in_handler, afterwards; /* what the bystander gained over the work */
-	uint64_t control, status;	 /* in the handler */
+	uint64_t control, status;	 /* as the handler read them */
 };
 
 static uint64_t gain_over_work(unsigned counter)

@@ -63,7 +63,7 @@ static unsigned pmis_without(unsigned step, enum delivery delivery)
 	return delivered;
 }
 
-/* One more or less is skid's doing. */
+/* Only these extremes count, since skid can make one PMI more or fewer. */
 static bool cease_or_storm(unsigned pmis)
 {
 	return pmis <= 1 || pmis >= STORM;
@@ -77,7 +77,7 @@ static void omit(struct check *check, const char *name, unsigned step, enum deli
 	       delivery_name(delivery), PERIODS, delivered, cease_or_storm(delivered));
 }
 
-/* A step shows as needed only against a whole handler that works. */
+/* Leaving a step out proves it needed only if the handler works with all its steps. */
 static bool whole_handler_works(struct check *check, enum delivery delivery)
 {
 	unsigned delivered;

@@ -1,8 +1,14 @@
-/* Sampling the kernel itself. The name of the file puts it before the races that rely on this. */
+/*
+ * Sampling the kernel itself. The file is named so that it runs before pmi_races.c, which relies on
+ * it.
+ */
 #include "harness/audit.h"
 #include "lib/format.h"
 
-/* SDM and APM: OS counts ring 0. The handler is counted too, so the period is far longer. */
+/*
+ * SDM and APM: the OS bit counts ring 0. The handler is then counted too, so the period is far
+ * longer than the handler.
+ */
 static void pmi_ring0(struct check *check)
 {
 	struct sampling sampling = sampling_of_instructions(ROOMY_PERIOD, by_effort(4, 24, 400));

@@ -8,7 +8,7 @@
 
 struct pair {
 	unsigned first, second;
-	uint64_t head_start; /* of the second */
+	uint64_t head_start; /* The second counter wraps this many events before the first. */
 };
 
 static bool pair_is_clean(const struct trial *trial, struct pair pair)
@@ -85,7 +85,7 @@ REQUIREMENT(pmi_two_counters, interrupts, NEEDS_SAMPLING,
 
 #define INNER_PERIOD 1000
 
-/* The first NMI is our own, and leaves the overflow for a second to find. */
+/* The first NMI is one that we sent. It makes the counter overflow, for a second NMI to find. */
 static void overflow_inside(struct trial *trial)
 {
 	uint64_t *counters = trial->context;
@@ -126,7 +126,10 @@ REQUIREMENT(pmi_inside_handler, interrupts, NEEDS_SAMPLING,
 	    "SDM, Handling Multiple NMIs; Linux, kernel/nmi.c");
 
 #define LATE_WORK 2000
-/* The work's own way in and out is longer, so the wrap comes a few instructions before the stop. */
+/*
+ * The way into and out of the work is longer than these 8, so the wrap comes a few instructions
+ * before the stop.
+ */
 #define LATE_PERIOD (LATE_WORK + 8)
 
 static bool counter_is_running(unsigned counter)
@@ -195,7 +198,7 @@ static void pmi_late(struct check *check)
 	}
 	if (!stops.interrupts)
 		need_plain_pmi(check, instruction_counter(), RING0);
-	/* The odd late one is a long skid, which pmi_skid names. */
+	/* An occasional late PMI is only a long skid, which pmi_skid names. */
 	if (expect_at_most(check, "PMIs", stops.interrupts, stops.overflows) && is_amd() &&
 	    stops.late >= stops.overflows / 2)
 		finding(check, "amd-late-pmi", "~overflows=%u ~late=%u", stops.overflows,

@@ -4,15 +4,15 @@
 #include "pmu/bare/trial.h"
 
 #define BEFORE_WRITE ROOMY_PERIOD
-/* The PMI of a moved overflow has its skid too. A longer one is left to the retries. */
+/* The PMI of a moved overflow has its skid too. A longer skid than this is left to the retries. */
 #define USUAL_SKID   (BEFORE_WRITE / 4)
 #define SHORT_PERIOD 1000
-/* Some cores interrupt for as long as a counter holds 0. */
+/* This is not 0, since some cores interrupt for as long as a counter holds 0. */
 #define FAR_FROM_WRAP 1
 #define NO_PMI	      (-1)
 
 struct rewrite {
-	int64_t counted; /* before the write */
+	int64_t counted; /* the count before the write */
 	int64_t at_pmi;	 /* what the first handler read, or NO_PMI */
 };
 
@@ -58,8 +58,8 @@ static bool came_at_old_count(struct rewrite rewrite)
  * KVM keeps a count as a base of its own plus the count of a perf event. A write to a running
  * counter lowers the base by what the event has counted, and the next period is taken from that
  * base. So the overflow comes when the counter passes the old count, and not 0: late after a
- * negative value, and out of nothing after a small one. Both must show for the name. Only ring 3 is
- * counted, because KVM mends the period when it counts the WRMSR itself.
+ * negative value, and out of nothing after a small one. The finding is named only if both show.
+ * Only ring 3 is counted, because KVM mends the period when it counts the WRMSR itself.
  */
 static void pmi_after_write(struct check *check)
 {
@@ -115,11 +115,11 @@ static bool start_interrupts(unsigned counter, uint64_t earlier_int, uint64_t pr
 }
 
 /*
- * KVM counts the WRMSR that starts a counter, and if that wraps it, decides on the PMI before it
- * has looked at the new event select. So the INT bit of the counter's previous event decides: a PMI
- * is lost if that had none, and comes unasked if only that had one. Both must show for the name.
- * Linux never leaves just one event, which some cores dislike, so the control is the same start
- * with INT set both times.
+ * KVM counts the WRMSR that starts a counter. If that wraps the counter, KVM decides on the PMI
+ * before it has looked at the new event select, and so by the previous event's INT bit. A PMI is
+ * lost if only the new event has INT, and comes unasked if only the previous one had it. The
+ * finding is named only if both show. Linux never arms a counter for just one event, which some
+ * cores dislike, so the control is the same start with INT set both times.
  */
 static void pmi_at_start(struct check *check)
 {

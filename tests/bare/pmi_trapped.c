@@ -3,7 +3,7 @@
 #include "pmu/bare/trial.h"
 #include "tests/bare/trapped.h"
 
-/* Places are events from the instruction. */
+/* A place is the distance of the overflow from the instruction, in events. */
 #define FIRST_PLACE (-2)
 #define LAST_PLACE  2
 #define SHORT_START 8
@@ -16,7 +16,7 @@ struct course {
 	bool doubles;	 /* An overflow just before the instruction gave two PMIs. */
 };
 
-/* Not inlined, so that the same instructions lead to the work each time. */
+/* This is not inlined, so that the same instructions lead to the work each time. */
 __attribute__((noinline)) static uint64_t start_and_work(unsigned counter, workload_function work,
 							 uint64_t first, uint64_t second)
 {
@@ -24,7 +24,7 @@ __attribute__((noinline)) static uint64_t start_and_work(unsigned counter, workl
 	return work(first, second);
 }
 
-/* RDPMC stands where the instruction will. Interrupts only add to what it reads. */
+/* An RDPMC stands in for the instruction, to read its distance. Interrupts only add to that. */
 static uint64_t events_before(unsigned counter)
 {
 	uint64_t least = UINT64_MAX;
@@ -111,8 +111,8 @@ static void try_kinds(struct check *check, unsigned counter, enum event event, u
 /*
  * KVM finds an overflow in one of three ways: by the host's PMI, as it adds an emulated
  * instruction, or in the host's event that it then sets up for the last few events. Each must give
- * one PMI. An overflow just before the exit is still on its way then. A guest may lose it, and
- * Linux 6.1 finds it in two of those ways, so there it is only recorded.
+ * one PMI. An overflow just before the exit is still on its way during the exit. A guest may lose
+ * it, and Linux 6.1 finds it in two of those ways, so in a guest that case is only recorded.
  */
 static void pmi_around_trapped(struct check *check)
 {

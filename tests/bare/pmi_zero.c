@@ -63,8 +63,8 @@ static void end_storm(struct trial *trial)
 /*
  * Some Intel cores raise PMIs without end while an overflowed counter reads 0. A handler that does
  * not reload it then never gets out; Xen's driver ends that by writing 1. We let the counter wrap
- * on the last event of ring 3, and leave it. A storm is a trait, and one that the write does not
- * end fails. If the counter never came to rest at 0, nothing was tried.
+ * on the last event of ring 3, and leave it. A storm is only a finding, but one that the write does
+ * not end fails. If the counter never came to rest at 0, nothing was tried.
  */
 static void pmi_at_zero(struct check *check)
 {
@@ -98,8 +98,9 @@ REQUIREMENT(pmi_at_zero, interrupts, NEEDS_SAMPLING | NEEDS_NO_DROPS,
 
 /*
  * Because of that storm, Xen writes 1 to a counter that it finds at 0 after a PMI. The guest then
- * sees one event too many. We run two counters on one event and let only one interrupt. An
- * interrupt adds to both alike, so if that one ends up ahead, something wrote to it.
+ * sees one event too many. We run two counters on one event and let only one of them interrupt. An
+ * interrupt adds to both alike, so if the interrupting counter ends up ahead, something wrote to
+ * it.
  */
 static void overcount_pmis(struct check *check)
 {

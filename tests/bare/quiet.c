@@ -3,7 +3,10 @@
 #include "arch/x86/guard.h"
 #include "arch/x86/time.h"
 
-/* For the work around each sleep. If that takes longer, the last sleeps are merely shallow. */
+/*
+ * This allows for the work around each sleep. If that takes longer, the last sleeps are merely
+ * shallow.
+ */
 #define WORK_PER_SLEEP_US 500
 
 bool run_while_others_sleep(struct check *check, unsigned cores, unsigned sleeps,

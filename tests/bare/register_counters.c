@@ -5,7 +5,7 @@
 #define SIGN_BIT     BIT(31)
 #define WIDE_PATTERN 0xa5c3a5c35a3c5a3c
 
-/* Different for each counter, and positive, so that sign extension leaves it alone. */
+/* Each counter's mark is different, and is positive so that sign extension leaves it alone. */
 static uint64_t mark_of(unsigned counter)
 {
 	return (0x12345600 + counter) & counter_mask(counter);

@@ -131,7 +131,10 @@ static void global_status_each(struct check *check)
 		return;
 	}
 
-	/* KVM once gave the last write back. That is 0 here, unlike the status and the control. */
+	/*
+	 * KVM once read the reset register as its last write. That is 0 here, unlike the status and
+	 * the control.
+	 */
 	pmu_write(global->status_reset, 0);
 	expect_status(check, "empty_reset", left);
 	subject(check, "%s", "");
@@ -157,8 +160,8 @@ REQUIREMENT(global_status_each, registers, NEEDS_GLOBAL_COUNTING,
 	    "SDM, Architectural Performance Monitoring Version 2; Linux, amd_pmu_v2_handle_irq()");
 
 /*
- * Hypervisors offer these later than the CPUID bits that imply them, and may not even fault. KVM
- * did so on AMD, but on Intel it lowers the version instead.
+ * Hypervisors came to offer these registers later than the CPUID bits that imply them, and a
+ * missing one may not even fault. KVM did that on AMD, but on Intel it lowers the version instead.
  */
 static bool offered(struct check *check, uint32_t msr, bool responds, const char *name)
 {
@@ -168,7 +171,10 @@ static bool offered(struct check *check, uint32_t msr, bool responds, const char
 	return false;
 }
 
-/* SDM: a 1 written here sets that status bit, which lets a hypervisor restore a guest's state. */
+/*
+ * SDM: a 1 in the status-set register sets that status bit, so that a hypervisor can restore a
+ * guest's state.
+ */
 static void global_status_set(struct check *check)
 {
 	uint32_t msr = this_pmu()->caps.global.status_set;

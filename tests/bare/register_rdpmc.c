@@ -7,13 +7,16 @@
 
 #define FAULTED	     UINT64_MAX
 #define UPPER_HALF   (~MASK(32))
-#define ABSENT_INDEX 64 /* beyond AMD's other units too */
-/* VMware reads the host's TSC here, and KVM does the same. */
+#define ABSENT_INDEX 64 /* This is beyond AMD's other units too. */
+/* At this index VMware reads the host's TSC, and KVM does the same. */
 #define BACKDOOR_INDEX BIT(16)
 
 #define RDPMC_AFTER(prefix) prefix "; 1: rdpmc; movb $1, %[done]; 2:" EXPECT_FAULT("1b", "2b")
 
-/* RDPMC ignores the upper half of RCX, and clears those of RAX and RDX. Here all three are set. */
+/*
+ * RDPMC ignores the upper half of RCX, and clears those of RAX and RDX. We set all three halves
+ * beforehand.
+ */
 static uint64_t rdpmc_at(uint64_t index, uint64_t is_forced)
 {
 	uint64_t low = UPPER_HALF;
@@ -31,13 +34,13 @@ static uint64_t rdpmc_at(uint64_t index, uint64_t is_forced)
 	return done ? (high << 32 ^ low) + (high >> 32) : FAULTED;
 }
 
-/* On AMD, the indices from 6 are other units'. */
+/* On AMD, the indexes from 6 on belong to other units. */
 static uint64_t readable_counters(void)
 {
 	return this_pmu()->usable & (is_amd() ? MASK(AMD_CORE_COUNTERS) : UINT64_MAX);
 }
 
-/* Negative, so that its top bits are set however the counter is written. */
+/* The mark is negative, so that its top bits are set however the counter is written. */
 static uint64_t load_mark(unsigned counter)
 {
 	counter_arm(counter, 1000 + counter);
@@ -119,14 +122,15 @@ static bool is_a_mark(uint64_t value)
 }
 
 /*
- * Says whether the index answers. Silicon may have more than it lists, or ignore a bit. KVM has
- * neither excuse, though with the mediated vPMU an AMD guest can read the host's other units.
+ * Returns whether RDPMC answers at this index. Silicon may have more counters than it lists, or
+ * ignore a bit of the index. KVM has neither excuse, though with the mediated vPMU an AMD guest can
+ * read the host's other units.
  */
 static bool answers(struct check *check, uint32_t index)
 {
 	uint64_t value = rdpmc_at(index, false);
 
-	/* KVM 6.1 ignores the bit of the fixed counters on AMD. */
+	/* On AMD, KVM 6.1 ignores the index's bit for fixed counters. */
 	if (!is_under_kvm() || index == BACKDOOR_INDEX || (is_amd() && index == RDPMC_FIXED))
 		return value != FAULTED;
 	subject(check, "index=%#x", index);

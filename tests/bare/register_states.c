@@ -8,7 +8,7 @@
 #define WRITTEN 0x1000000
 
 struct rewritten {
-	int64_t at_once, after_work; /* beyond what was written */
+	int64_t at_once, after_work; /* the counts, less what was written */
 };
 
 static struct rewritten write_while_running(unsigned counter)

@@ -14,10 +14,10 @@
 
 /* Sets of one register's bits. */
 struct promise {
-	uint64_t holds;	  /* They read back. */
-	uint64_t takes;	  /* A write does not fault. */
-	uint64_t refuses; /* Under KVM, a write faults. */
-	uint64_t drops;	  /* Under KVM, they do not read back. */
+	uint64_t holds;	  /* These bits read back. */
+	uint64_t takes;	  /* A write of these does not fault. */
+	uint64_t refuses; /* Under KVM, a write of these faults. */
+	uint64_t drops;	  /* Under KVM, these do not read back. */
 	uint64_t tried;	  /* These are tried too, and only recorded. */
 };
 
@@ -37,7 +37,8 @@ struct places {
 
 struct sweep {
 	uint64_t refused, held;
-	uint64_t disturbing; /* A write of each changed some other bit, or faulted and yet acted. */
+	/* Writing each of these bits changed another bit, or faulted and yet took effect. */
+	uint64_t disturbing;
 };
 
 #define SELECT_EVENT_AND_UMASK MASK(16)
@@ -46,11 +47,14 @@ struct sweep {
 #define SELECT_LATER_FIELDS (BIT(35) | BIT(36) | MASK(8) << 40)
 /* The bits above these name events of other units, which vary by model. */
 #define STATUS_OF_COUNTERS MASK(54)
-/* These are beyond the load-latency bits and below those of the record's format. */
+/* These bits lie between the load-latency bits and those of the record's format. */
 #define PEBS_ENABLE_RESERVED (MASK(20) << 40)
-/* They say whether there is a PMU, BTS and PEBS. */
+/* These bits say whether there is a PMU, BTS and PEBS. */
 #define MISC_ENABLE_OF_PMU (MISC_ENABLE_PERFMON | BIT(11) | BIT(12))
-/* The first kind is canonical with any paging, and the second with none. */
+/*
+ * An address with one of the low bits is canonical under any paging, and with one of the high bits
+ * under none.
+ */
 #define LOW_ADDRESS_BITS  (BIT(12) | BIT(31) | BIT(32) | BIT(46))
 #define HIGH_ADDRESS_BITS (BIT(57) | BIT(63))
 
@@ -169,9 +173,9 @@ static void add_intel_globals(struct places *places, uint64_t offered)
 }
 
 /*
- * Each bit is turned over from the register's present value. A register that is only written may
- * fault on a read, and is then taken for 0. Of a row of refused writes, only the last is read back,
- * since in a guest each access is an exit.
+ * Each bit is flipped from the register's present value. A write-only register may fault on a read,
+ * and is then taken for 0. Of a row of refused writes, only the last is read back, since in a guest
+ * each access is an exit.
  */
 static struct sweep sweep(uint32_t msr, uint64_t bits)
 {
@@ -254,7 +258,7 @@ static void name_place(struct check *check, const struct place *place, bool with
 		subject(check, "register=%s", place->name);
 }
 
-/* A bank's first register has a record, and each other one only if it differs from that. */
+/* A bank's first register gets a record. Any other gets one only if it behaves differently. */
 static void sweep_all(struct check *check, uint64_t (*bits_of)(const struct promise *),
 		      void (*judge)(struct check *, const struct promise *, const struct sweep *))
 {
@@ -334,18 +338,18 @@ REQUIREMENT(reserved_bits, registers, NEEDS_COUNTERS,
 	    "A write that faults changes nothing; under KVM, reserved bits fault or are dropped",
 	    "SDM and APM, WRMSR; Linux, kvm_pmu_set_msr()");
 
-/* No CPU or hypervisor has this one. With kvm.ignore_msrs=1 it reads as 0, like all others. */
+/* No CPU or hypervisor has this MSR. With kvm.ignore_msrs=1 it reads as 0, like any unknown one. */
 #define UNKNOWN_MSR 0x1fff
 #define MARK	    0x12345600
 
 struct neighbour {
-	const char *name; /* It begins with next_ for the address behind a bank's last one. */
+	const char *name; /* The name begins with next_ for the address after a bank's last. */
 	uint32_t msr;
 	bool is_listed;
-	bool may_read_zero; /* KVM has long answered so, for guests that assume a PMU. */
+	bool may_read_zero; /* KVM has long read this as 0, for guests that assume a PMU. */
 };
 
-/* The marks show where an address leads to a listed register. */
+/* The marks reveal an unlisted address that leads to a listed register. */
 static void mark_registers(void)
 {
 	for_each_bit(counter, this_pmu()->usable) {
@@ -431,8 +435,8 @@ static void read_intel_neighbours(struct check *check)
 }
 
 /*
- * A CPU may have more than it lists, as Alder Lake does. KVM builds its registers from the guest's
- * CPUID, so there one that answers is a bound or a condition gone wrong.
+ * A CPU may have more registers than it lists, as Alder Lake does. KVM builds its registers from
+ * the guest's CPUID, so under KVM an unlisted one that answers means a wrong bound or condition.
  */
 static void unlisted_registers(struct check *check)
 {

@@ -1,14 +1,15 @@
-/* Core counters across a sleep, as the NMI watchdog's is on every idle CPU. */
+/* Core counters across a sleep, which the NMI watchdog's counter goes through on every idle CPU. */
 #include "arch/x86/guard.h"
 #include "arch/x86/time.h"
 #include "arch/x86/user.h"
 #include "pmu/bare/trial.h"
 #include "tests/bare/quiet.h"
 
-#define SLEEPS	      3
-#define WORK	      10000
-#define AWAKE_US      (SLEEP_US / 16)
-#define KEPT_DISTANCE 0x40000000 /* from the wrap, which sets the upper bits on any counter */
+#define SLEEPS	 3
+#define WORK	 10000
+#define AWAKE_US (SLEEP_US / 16)
+/* A count this far before the wrap has the upper bits set on any counter. */
+#define KEPT_DISTANCE 0x40000000
 
 static bool can_halt(struct check *check)
 {

@@ -30,11 +30,11 @@ static int64_t irperf_drift(unsigned counter, enum idle_mode idle)
 
 	uint64_t drift = pmu_read(AMD_IRPERF) - counter_read(counter) - before;
 
-	/* Both are 48 bits wide. */
+	/* IRPERF and the counter are both 48 bits wide. */
 	return (int64_t)(drift << (64 - AMD_COUNTER_WIDTH)) >> (64 - AMD_COUNTER_WIDTH);
 }
 
-/* Rare over-counts and an SMI between two reads move it a little, but not by a whole work. */
+/* Rare over-counts, and an SMI between two reads, cause a little drift, but less than WORK. */
 static bool is_off(int64_t drift)
 {
 	return drift <= -WORK || drift >= WORK;
@@ -88,7 +88,7 @@ static void irperf_counts(struct check *check)
 	       tally.off_asleep);
 	if (!tally.slept_deeply && tally.off_asleep <= 1)
 		inconclusive(check, NO_DEEP_SLEEP);
-	/* A single one may be a very long SMI between two reads. */
+	/* A single run that is off may be due to a very long SMI between two reads. */
 	if (!expect_at_most(check, "busy runs in which IRPERF was off", tally.off_busy, 1) ||
 	    tally.off_asleep <= 1)
 		return;
@@ -124,7 +124,7 @@ static void fetch_across_sleeps(void *context)
 	tally->slept_deeply = idle_wakes_slowly(deepest);
 	ibs_open(&session);
 	for (unsigned round = 0; round < sleeps_wanted(); round++) {
-		/* So long that it cannot end while the core goes to sleep. */
+		/* The period is so long that it cannot end while the core goes to sleep. */
 		session.streams[IBS_FETCH] = (struct ibs_stream){
 			.period = (uint64_t)4 * IBS_PERIOD, .wanted = 1, .on_sample = note_fetch};
 		idle_set_alarm(SLEEP_US);

@@ -40,7 +40,7 @@ uint64_t trapped_kinds(void)
 	return MASK(forced_emulation_is_offered() ? TRAPPED_KINDS : TRAPPED_FORCED_NOP);
 }
 
-/* The page attributes are written with what they hold, which changes nothing. */
+/* The WRMSR writes IA32_PAT's own value back, which changes nothing. */
 uint64_t trapped_argument(enum trapped_kind kind)
 {
 	if (kind == TRAPPED_RDPMC)

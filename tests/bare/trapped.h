@@ -4,7 +4,7 @@
 #include "arch/x86/fault.h"
 #include "pmu/workloads.h"
 
-/* Each loop has a plain one of this many branches before it, and another behind it. */
+/* A plain loop of this many branches runs before each loop, and another after it. */
 #define PLAIN_LAPS	     256
 #define TRAPPED_INSTRUCTIONS 6
 
@@ -15,13 +15,13 @@ enum trapped_kind {
 	TRAPPED_RDMSR,
 	TRAPPED_WRMSR,
 	TRAPPED_RDPMC,
-	/* These need the prefix. */
+	/* These need FORCE_EMULATION. */
 	TRAPPED_FORCED_NOP,
 	TRAPPED_FORCED_JUMP,
 	TRAPPED_KINDS,
 };
 
-/* The work of RDPMC takes its index, and returns the low half of what it read last. */
+/* The RDPMC workload takes the index, and returns the low half of its last reading. */
 extern const struct workload trapped_workloads[TRAPPED_KINDS];
 
 /*
