@@ -473,9 +473,7 @@ static void juggle_status(struct writer *writer)
 	read(writer, REGISTER_STATUS, NO_COUNTER);
 }
 
-/*
- * The other CPU gets a short sequence of its own, which must not affect the first CPU's counters.
- */
+/* The other CPU gets a short sequence of its own, which must not affect this CPU's counters. */
 static void visit_partner(struct writer *writer, const struct target *partner)
 {
 	struct writer visitor = *writer;

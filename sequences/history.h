@@ -3,9 +3,7 @@
 
 #include "sequences/steps.h"
 
-/*
- * From a CPU's STORM_PMISth PMI on, the handler masks LVTPC. Each later step may let one more in.
- */
+/* After this many PMIs on a CPU, the handler masks LVTPC. Each later step may let one more in. */
 #define STORM_PMIS  32
 #define MAX_PMIS    (STORM_PMIS + MAX_STEPS)
 #define MAX_MOMENTS (6 * MAX_STEPS + 6 * MAX_PMIS + 8)

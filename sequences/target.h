@@ -41,9 +41,7 @@ struct pmu_register {
 
 struct pmu_register register_at(const struct target *target, uint32_t msr);
 
-/*
- * addresses_of() stores the MSRs at which this CPU has a register, and returns how many there are.
- */
+/* addresses_of() stores the MSRs at which this CPU has a register, and returns how many. */
 #define MAX_ADDRESSES 2
 unsigned addresses_of(const struct target *target, struct pmu_register wanted,
 		      uint32_t msrs[MAX_ADDRESSES]);

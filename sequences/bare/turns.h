@@ -3,9 +3,7 @@
 
 #include "lib/types.h"
 
-/*
- * Returns the boot CPU's partner, of another core type if possible, or 0 if there is no other CPU.
- */
+/* Returns the boot CPU's partner, of another core type if possible, or 0 if it is alone. */
 unsigned partner_cpu(void);
 
 /* Both CPUs must call this before any function below. */

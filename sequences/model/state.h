@@ -113,9 +113,7 @@ bool demand_access(struct model *model, enum demand demand);
 /* In counts.c. */
 void select_event(struct model *model, unsigned counter, uint64_t select);
 void count_work(struct model *model, const struct work *work);
-/*
- * Counts one instruction that a hypervisor may emulate. The counters in `unsure` may leave it out.
- */
+/* Counts one instruction that a hypervisor may emulate. The counters in `unsure` may miss it. */
 void count_trap(struct model *model, struct work work, uint64_t counters, uint64_t unsure);
 void load_count(struct model *model, unsigned counter, uint64_t value);
 void judge_count(struct model *model, unsigned counter, bool in_ring3);
