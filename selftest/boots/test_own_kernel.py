@@ -324,3 +324,15 @@ def test_a_small_kernel_finds_what_grub_and_a_bios_leave(build, tool, symbols, n
     assert (done.returncode, done.stdout) == (0, f"one|{name}first|two|{name and 'more'}|")
     assert done.stderr.startswith("NOTHING COUNTED")
     assert "\nThe screen\n" + "=" * 80 + "\n  [b]?╬\n\n" in done.stderr
+
+
+def test_a_count_across_sysenter_on_amd_is_exact(build, tool, tmp_path):
+    done = tool("emulate", build("LAPS=40 SAME_RING", "rings.s"), "--cpu", "zen2", "--trace", "t")
+    assert done.stderr.startswith("NO MISTAKE FOUND") and "not modelled" not in done.stderr
+    assert re.search(r"RDMSR .*\(0xc0010004\) = 0x2a\b", (tmp_path / "t").read_text())
+
+
+def test_a_count_across_a_far_return_to_ring_3_is_not_modelled(build, tool):
+    done = tool("emulate", build("LAPS=100000 FAR_RETURN", "rings.s"), "--cpu", "zen2")
+    assert done.stderr.startswith("NOT MODELLED") and "event rc0" in squeezed(done.stderr)
+    assert (done.returncode, named(done)) == (0, [])

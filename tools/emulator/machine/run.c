@@ -154,6 +154,7 @@ static void hand_over_interruption(struct vcpu *cpu)
 static void run_instructions(struct vcpu *cpu, uint64_t budget)
 {
 	bool user = in_user(cpu), returns = cpu->hand_over == HAND_OVER_IRET;
+	bool is_one_step = cpu->shadow || cpu->hand_over;
 	uint64_t rip = cpu->vmcb->rip;
 	struct work limit;
 
@@ -164,12 +165,15 @@ static void run_instructions(struct vcpu *cpu, uint64_t budget)
 	lower(&budget, tally_budget(cpu, &limit));
 	if (cpu->spin.free_running)
 		lower(&budget, cpu->spin.free_running);
-	if (cpu->shadow || cpu->hand_over)
+	if (is_one_step)
 		budget = 1;
 
 	struct work work = run_guest(cpu, user, budget);
 
 	pace_end(cpu, &work);
+	/* A far call or return has no intercept, so it may have come anywhere in the run. */
+	if (!is_one_step && in_user(cpu) != user)
+		counters_doubt_ring(&cpu->pmu);
 	if (journal_mode && returns && work.of[EVENT_TICKS])
 		journal_iret(cpu, rip);
 	vcpu_retire(cpu, user, &work);

@@ -25,8 +25,9 @@ void hide_system_calls(struct vcpu *cpu)
 		return;
 	hidden.syscall_enable = cpu->vmcb->efer & EFER_SCE;
 	cpu->vmcb->efer &= ~EFER_SCE;
-	/* AMD has no SYSENTER in long mode, and its VMSAVE would show the guest our 0. */
-	if (!has(&cpu->pmu.spec, HAS_AMD))
+	/* AMD has no SYSENTER in long mode, and with SVM on, VMSAVE would show the guest our 0. */
+	if (!has(&cpu->pmu.spec, HAS_AMD) ||
+	    !((cpu->vmcb->efer & EFER_LMA) || cpu->pmu.core.svm_enabled))
 		hidden.sysenter_cs = host_rdmsr(IA32_SYSENTER_CS);
 	if (hidden.sysenter_cs)
 		host_wrmsr(IA32_SYSENTER_CS, 0);

@@ -149,6 +149,12 @@ static void freeze(struct pmu *pmu)
 	counters_reprogram(pmu);
 }
 
+void counters_doubt_ring(struct pmu *pmu)
+{
+	for_each_bit(index, pmu->core.running[false] ^ pmu->core.running[true])
+		note_counter(pmu, index, NOTE_APPROXIMATED);
+}
+
 void counters_doubt(struct pmu *pmu, bool user, uint64_t details)
 {
 	for_each_bit(index, pmu->core.running[user])

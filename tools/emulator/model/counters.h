@@ -131,6 +131,8 @@ void counters_horizon(const struct pmu *pmu, bool user, struct work *limit);
 void counters_interest(const struct pmu *pmu, bool user, struct interest *interest);
 /* The plugin could not count these details, so each event that needs one is noted as unmodelled. */
 void counters_doubt(struct pmu *pmu, bool user, uint64_t details);
+/* The ring changed at an unknown instruction, which spoils every count of one ring alone. */
+void counters_doubt_ring(struct pmu *pmu);
 void counter_note_read(struct pmu *pmu, unsigned index);
 void counter_add(struct pmu *pmu, unsigned index, uint64_t amount);
 /* Raises a PMI, and freezes what DEBUGCTL asks for. */

@@ -178,6 +178,8 @@ class Accountant:
                 first_exception = f"{exception_words(first)} at {self._symbols.place(first.rip)}"
         self._steps[Step.WAITING] = sum(len(cpu.delivery.waiting) for cpu in self._cpus.values())
         sure = self._findings(excused=False)
+        if outcome.approximated:  # The emulator may have missed a change of ring.
+            sure.pop("wrong-ring", None)
         return Account(
             sum(cpu.last.instructions > 0 for cpu in self._cpus.values()),
             self._symbols.place(self._cpus[0].last.rip) if 0 in self._cpus else "",
