@@ -103,6 +103,12 @@ static void measure_event(struct snippet_run *run, unsigned index)
 		return;
 	}
 	placed_events |= BIT(index);
+	if (needs_second_register(&this_pmu()->cpu, event.code)) {
+		record(run->check, "event=%s state=refused", label);
+		measure_refuse(run->check, "%s needs a second register, which measure cannot set",
+			       wanted->label);
+		return;
+	}
 	run->counters = BIT(run->counter) | (event.partner ? BIT(run->counter + 1) : 0);
 	if (event.partner)
 		counter_select_raw(run->counter + 1, event.partner);

@@ -97,6 +97,46 @@ static uint64_t allowed_counters(const struct identity *cpu, uint64_t code)
 	return GENERAL_COUNTERS;
 }
 
+#define BIG_CORES_TO_BROADWELL \
+	(UARCH(SANDY_BRIDGE) | UARCH(IVY_BRIDGE) | UARCH(HASWELL) | UARCH(BROADWELL))
+/* A model that is not listed is taken for a new one. */
+#define FROM_ICE_LAKE \
+	(UARCH(ICE_LAKE) | UARCH(ALDER_LAKE) | UARCH(LION_COVE) | UARCH(PANTHER_LAKE) | \
+	 UARCH(OTHER))
+
+#define MAX_CODES 12
+
+/* These are Linux's intel_*_extra_regs. A hybrid CPU has the codes of both its core types. */
+/* clang-format off */
+static const struct {
+	uint64_t microarchitectures;
+	uint16_t codes[MAX_CODES];
+} second_registers[] = {
+	{UARCH(NEHALEM), {0x01b7, 0x01bb, 0x100b}},
+	{BIG_CORES_TO_BROADWELL | UARCH(SKYLAKE) | FROM_ICE_LAKE, {0x01b7, 0x01bb, 0x01cd}},
+	{UARCH(SKYLAKE) | FROM_ICE_LAKE, {0x01c6}},
+	{FROM_ICE_LAKE, {0x012a, 0x012b, 0x02c6, 0x03c6, 0x40ad, 0x04c2}},
+	{UARCH_LATER_ATOMS | FROM_ICE_LAKE, {0x01b7, 0x02b7, 0x05d0, 0x0127, 0x0227}},
+	{UARCH(OTHER), {0x022a, 0x042a, 0x082a, 0x014f, 0x024f, 0x044f, 0x084f, 0x01d6, 0x02d6,
+			0x04d6, 0x08d6}},
+	{UARCH(OTHER), {0x04b7, 0x08b7}},
+};
+/* clang-format on */
+
+bool needs_second_register(const struct identity *cpu, uint64_t code)
+{
+	if (cpu->vendor != VENDOR_INTEL)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(second_registers); i++) {
+		if (!is_one_of(cpu, second_registers[i].microarchitectures))
+			continue;
+		for (const uint16_t *listed = second_registers[i].codes; *listed; listed++)
+			if ((code & EVENT_AND_UMASK) == *listed)
+				return true;
+	}
+	return false;
+}
+
 static enum amd_generation amd_generation(const struct identity *cpu)
 {
 	if (!is_one_of(cpu, UARCH_ANY_ZEN))

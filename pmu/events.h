@@ -21,4 +21,7 @@ bool is_generic_event(const char *name);
 struct placed_event place_generic_event(struct event_machine machine, const char *name);
 struct placed_event place_raw_event(struct event_machine machine, uint64_t code);
 
+/* Whether another MSR says what this code counts, as for offcore responses and load latency. */
+bool needs_second_register(const struct identity *cpu, uint64_t code);
+
 uint64_t fixed_counter_code(unsigned counter);

@@ -39,6 +39,12 @@ def least(answer):
     return [count["least"] for count in answer["counts"]]
 
 
+def test_a_raw_code_that_needs_a_second_register_is_refused(pmuprobe):
+    done = pmuprobe("measure", "--platform", "emulated", "--cpu", "skylake", "--asm", "nop",
+                    "-e", "r01b7")
+    assert done.returncode == 1 and "r01b7 needs a second register" in done.stdout + done.stderr
+
+
 def test_one_event_a_line(pmuprobe):
     done = pmuprobe("measure", "--cpu", "zen2", *BOTH, "cycles", "--asm", "nop; jmp 1f; 1: nop")
     assert done.stdout.startswith("One pass") and done.stdout.count("(modelled)") == 1

@@ -76,8 +76,24 @@ static void test_amd(void)
 		  0x100000120);
 }
 
+static bool needs_second(unsigned model, uint64_t code)
+{
+	return needs_second_register(machine_of(VENDOR_INTEL, 6, model).cpu, code);
+}
+
+static void test_second_registers(void)
+{
+	EXPECT(needs_second(0x2c, 0x100b) && needs_second(0x3c, 0x10001b7));
+	EXPECT(needs_second(0x5e, 0x01c6) && !needs_second(0x3c, 0x01c6));
+	EXPECT(needs_second(0x8f, 0x012a) && needs_second(0xad, 0x03c6));
+	EXPECT(needs_second(0x5c, 0x02b7) && !needs_second(0x5c, 0x01cd));
+	EXPECT(!needs_second(0x0f, 0x01cd) && !needs_second(0x8f, 0x00c0));
+	EXPECT(!needs_second_register(machine_of(VENDOR_AMD, 0x16, 0).cpu, 0x01b7));
+}
+
 int main(void)
 {
+	test_second_registers();
 	test_intel();
 	test_amd();
 	/* On this Zhaoxin, the code of a fixed counter is that of branches. */

@@ -5,7 +5,7 @@ from ..measure.answer import FAULTY_TERMS, Answer, Count, Problem, printed
 from ..measure.causes import likely_cause
 from .document import Block, Cell, Section, Span, Table, table
 
-WITHOUT_FIGURES = {"absent": "this CPU has no such event", "refused": "this CPU refuses that code",
+WITHOUT_FIGURES = {"absent": "this CPU has no such event", "refused": "that code is refused here",
                    "misplaced": "that counter is missing, or cannot count it",
                    "unmodelled": "the emulator does not model it"}
 LEDGER_TERMS = ("expected", "delivered", "merged", "lost", "late", "duplicate", "spurious")
