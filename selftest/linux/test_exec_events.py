@@ -235,3 +235,10 @@ def test_misses_agree_with_cachegrinds(tmp_path):
         ratios[command] = cache / their_cache, branch / their_branch
     assert all(0.9 <= cache <= 1.1 and 0.5 <= branch <= 2
                for cache, branch in ratios.values()), ratios
+
+
+@pytest.mark.parametrize("sampled", (False, True))
+def test_the_latencies_in_samples_are_called_unmodelled(sampled):
+    used = used_events(identity("zen2")[0], Outcome(sampled=sampled, clocked=True), allowed=False)
+    assert ("latencies in samples are not modelled" in used.remarks[0]) == sampled
+    assert not used.refused

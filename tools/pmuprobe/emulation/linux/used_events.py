@@ -23,7 +23,8 @@ def used_events(cpuid: Cpuid, outcome: Outcome, allowed: bool) -> UsedEvents:
     simulated = ", ".join([*names, *["the hits and misses in samples"] * outcome.sampled])
     modelled = [*[f"simulated from the program's addresses and branches: {simulated}"]
                 * bool(simulated),
-                *["cycles are the model's clock, not a CPU's"] * bool(simulated or outcome.clocked)]
+                *["cycles are the model's clock, not a CPU's"] * bool(simulated or outcome.clocked),
+                *["latencies in samples are not modelled"] * outcome.sampled]
     remarks = ["; ".join(modelled)] if modelled else []
     if false:
         remarks.append("not modelled, so their counts mean nothing: "
