@@ -15,7 +15,7 @@ from .delivery import NMI, Delivery, Step, is_pmi_signal
 from .journal import Flag, Interruption, Kind, Record, counter_name
 from .symbols import Symbols
 
-HEADING = "CPU  instructions  ring  what happened on the emulated PMU, and where"
+HEADING = "CPU      position  ring  what happened on the emulated PMU, and where"
 REMEMBERED_PLACES = 4096
 SIGNALS = {
     Step.MERGED: "merges with the one that is waiting",
