@@ -143,11 +143,20 @@ def test_a_known_bug_is_listed_and_hides_no_other(tool):
 
 
 def test_a_test_for_kvm_unit_tests_has_the_steps_and_what_they_require(tool):
-    assert tool("replay", LATE, "--write", "pmu_late.c").returncode == 0
+    done = tool("replay", LATE, "--write", "pmu_late.c")
+    assert done.returncode == 0 and "wraps near" not in done.stderr
     source = Path("pmu_late.c").read_text()
     for part in ("x86/pmu_late.c", "wrmsr_safe(0xc1, 0xfffffffff448ull); /* IA32_PMC0 */",
                  "in_ring3(run, 6000, &faulted[6]);", "pmis >= 1 && pmis <= 1", "== 0x1ull"):
         assert part in source
+
+
+def test_a_test_for_kvm_unit_tests_that_may_miss_its_wrap_is_called_so(tool):
+    Path("tight.steps").write_text("wrmsr IA32_PMC0 -3000\nwrmsr IA32_FIXED_CTR0 -1\n"
+                                   "wrmsr IA32_PMC1 -9000\nwrmsr IA32_PMC2 0\nrun 2990 ring3\n")
+    done = tool("replay", "tight.steps", "--write", "tight.c")
+    assert done.returncode == 0
+    assert [f"line {line}:" in done.stderr for line in (1, 2, 3, 4)] == [True, True, False, False]
 
 
 def test_the_options_for_a_stick_ask_the_same(tool):

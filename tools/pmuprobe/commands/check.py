@@ -24,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="write the --expect file from these logs, which must pass")
     add("--known-failure", metavar="CHECK", action="append", default=[],
         help="with --accept: record that this check fails; repeat it, or use commas or globs")
-    add("--strict", action="store_true", help="fail known errata and inconclusive checks too")
+    add("--strict", action="store_true",
+        help="fail known errata, KVM's known bugs, deviations and inconclusive checks too")
     add("--junit", metavar="FILE", help="write the results as JUnit XML")
 
 

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--disturb", choices=("pause", "migrate"),
                         help="kvm and emulated-kvm: do that to the guest in each sequence")
     machine.add_arguments(parser, "")
-    request.add_arguments(parser, log_flags=("--log",))
+    request.add_arguments(parser, log_flags=("--log",), through_perf=False)
 
 
 def _text(case: Case, run: Run, wanted: request.BootRequest) -> str:

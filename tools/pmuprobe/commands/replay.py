@@ -5,6 +5,7 @@ from pathlib import Path
 from .. import outputs
 from ..errors import EXIT_PASSED, UserError
 from ..launch import disturb, request
+from ..launch.progress import Progress
 from ..log.model import Run
 from ..sequences import machine, results, steps, unit_test
 from ..view import terminal
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                         help=f"one step on each line, of {', '.join(steps.FORMS)}; - is standard "
                              "input")
     machine.add_arguments(parser, "a test for kvm-unit-tests to a .c file, or ")
-    request.add_arguments(parser)
+    request.add_arguments(parser, through_perf=False)
 
 
 def _boot(args: argparse.Namespace, wanted: request.BootRequest, typed: list[steps.Step]) -> Run:
@@ -55,6 +56,10 @@ def _write_unit_test(args: argparse.Namespace, typed: list[steps.Step]) -> str:
     if run.status:
         raise UserError(f"the emulated PMU itself fails {args.file}; replay it there to see how")
     outputs.write(args.write, unit_test.source(results.replayed(run), args.write).encode())
+    for step in unit_test.tight_wraps(typed):
+        Progress(False).say(f"{args.file}, line {step.line}: this counter wraps near the end of a "
+                            "step. In the test, compiled code may move the wrap to another step, "
+                            "so a pass there does not rule the bug out.")
     return f"Wrote {args.write}. Its first lines say how to add it to kvm-unit-tests."
 
 

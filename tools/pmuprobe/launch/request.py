@@ -92,13 +92,14 @@ def add_linux_arguments(add: Callable[..., object]) -> None:
 
 
 def add_arguments(parser: argparse.ArgumentParser,
-                  log_flags: Iterable[str] = ("-o", "--output")) -> None:
+                  log_flags: Iterable[str] = ("-o", "--output"), through_perf: bool = True) -> None:
     add = parser.add_argument_group("the machine (arguments after -- go to QEMU)").add_argument
     add("--platform", choices=("auto", "kvm", "emulated", "emulated-kvm", "tcg", *THROUGH_PERF),
-        default="auto",
+        default="auto", metavar=None if through_perf else "{auto,kvm,emulated,emulated-kvm,tcg}",
         help="auto takes KVM if this host has a PMU to give, and else the emulated PMU; "
-             "emulated-kvm is a real Linux's KVM on the emulated PMU; linux tests this machine "
-             "through perf, with no reboot, and emulated-linux does that on the emulated PMU")
+             "emulated-kvm is a real Linux's KVM on the emulated PMU"
+             + "; linux tests this machine through perf, with no reboot, and emulated-linux does "
+               "that on the emulated PMU" * through_perf)
     add("--cpu", metavar="NAME|DUMP",
         help="emulated: one of `list cpus`, or a `cpuid -r` dump; kvm and tcg: QEMU's -cpu")
     add("--guest-cpu", metavar="MODEL",

@@ -1,5 +1,6 @@
 """Steps as a test for kvm-unit-tests, which requires what the model did of a healthy CPU."""
 import re
+from itertools import accumulate
 from pathlib import Path
 from string import Template
 
@@ -45,6 +46,20 @@ def check_fit(steps: list[Step], name: str) -> None:
 def _written(step: Step) -> int:
     value = int(step.words[2], 0)
     return value & COUNTER_MASK if value < 0 else value
+
+
+def tight_wraps(steps: list[Step]) -> list[Step]:
+    """The writes whose counter wraps so near a step's end that compiled code may move the wrap."""
+    tight = []
+    for at, step in enumerate(steps):
+        if step.kind != "wrmsr" or not step.msr or step.msr.kind != "counter":
+            continue
+        to_wrap = -_written(step) & (0xFFFF_FFFF if step.msr.is_narrow else COUNTER_MASK)
+        ends = accumulate((int(later.words[1]) for later in steps[at:] if later.kind == "run"),
+                          initial=0)
+        if to_wrap and any(abs(to_wrap - end) <= MORE_EVENTS for end in ends):
+            tight.append(step)
+    return tight
 
 
 def _call(step: Step, number: int, function: str, argument: object = 0) -> str:
