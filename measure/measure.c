@@ -1,6 +1,6 @@
 /*
  * Counts the user's events over the user's snippet. Each event has the counters to itself, so their
- * number is no limit. The loop is cancelled by running it again with nothing in it.
+ * number is no limit. The loop's own cost is measured with nothing in the loop, and subtracted.
  */
 #include "measure/measure.h"
 
@@ -10,13 +10,16 @@
 #include "lib/crc32.h"
 #include "pmu/bare/counters.h"
 
-/* Long enough that the jitter of starting and stopping is small, short enough to be undisturbed. */
+/*
+ * A run is long enough to dwarf the jitter of starting and stopping, and short enough to be
+ * undisturbed.
+ */
 #define RUN_TICKS  10000
 #define MAX_PASSES 100
 /* The runner gives up on a check after 60 s, and a hybrid CPU has two turns. */
 #define MOST_SECONDS 25
 
-/* By the event's index, on any core type so far. */
+/* These are masks of the request's events, gathered over the core types so far. */
 static uint64_t placed_events, unplaced_events, misplaced_events;
 
 static bool is_first_of_its_type(unsigned index)
@@ -27,7 +30,7 @@ static bool is_first_of_its_type(unsigned index)
 	return true;
 }
 
-/* The quicker of two runs, the first of which may be cold. */
+/* Returns the ticks of the quicker of two runs, since the first may be cold. */
 static uint64_t warm_ticks(struct snippet_run *run, uint64_t passes)
 {
 	uint64_t timeout_us = measure_request()->limit_ms * 1000;
@@ -37,7 +40,7 @@ static uint64_t warm_ticks(struct snippet_run *run, uint64_t passes)
 	return MIN(first, second);
 }
 
-/* Powers of ten, so that a count for one pass is an exact decimal. */
+/* The number of passes is a power of ten, so that the count for one pass is an exact decimal. */
 static void choose_passes(struct snippet_run *run)
 {
 	run->loop = snippet_install(measure_request()->code, 0);
@@ -235,7 +238,7 @@ const struct declaration *measure_if_asked(void)
 
 	if (*request->problem)
 		bail_out("%s", request->problem);
-	/* A count can be anything, but each overflow must interrupt once. */
+	/* No count can be wrong, but with a period each overflow must interrupt once. */
 	if (request->period)
 		measure_declaration.kind = KIND_requirement;
 	return request->event_count ? &measure_declaration : NULL;

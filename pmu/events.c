@@ -21,8 +21,8 @@ enum amd_generation {
 };
 
 /*
- * The codes are those that Linux gives these names (events/intel/core.c, events/amd/core.c). An
- * `event` is looked up in the capabilities first.
+ * The codes are those that Linux gives these names (events/intel/core.c, events/amd/core.c). A row
+ * with an `event` is looked up in the capabilities first.
  */
 static const struct generic_event {
 	const char *name;
@@ -47,8 +47,8 @@ static const struct generic_event {
 #define MAX_RULES 8
 
 /*
- * The events that counter 0 cannot count, from Linux's constraint tables. The lowest counter is
- * taken for all others, so limits that include counter 0 need no row.
+ * The events that counter 0 cannot count, from Linux's constraint tables. Any other event gets the
+ * lowest counter, so a constraint that includes counter 0 needs no row.
  */
 /* clang-format off */
 static const struct {
@@ -73,7 +73,7 @@ static const struct {
 	  {EVENT_AND_UMASK, 0x01c0, BIT(1)}}},
 	{UARCH(SKYLAKE),
 	 {{EVENT_AND_UMASK, 0x01c0, BIT(1)}}},
-	/* The E-cores beside it count any event on these counters too. */
+	/* The E-cores beside these cores can count any event on these counters too. */
 	{UARCH(LION_COVE) | UARCH(PANTHER_LAKE),
 	 {{EVENT_AND_UMASK, 0x0148, BIT(2)}, {EVENT_AND_UMASK, 0x0175, BIT(2)},
 	  {EVENT_AND_UMASK, 0x08a3, BIT(2)}, {EVENT_AND_UMASK, 0x0ca3, BIT(2)},

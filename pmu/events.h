@@ -4,12 +4,15 @@
 #include "pmu/capabilities.h"
 
 struct placed_event {
-	/* As in an event select. Like perf, event 0 with unit mask n + 1 names fixed counter n. */
+	/*
+	 * The code is as in an event select. As in perf, event 0 with unit mask n + 1 means fixed
+	 * counter n.
+	 */
 	uint64_t code;
-	uint64_t counters; /* that may count it; none if the CPU lacks it */
-	/* What the next counter must select, to widen this one; 0 for most events. */
+	uint64_t counters; /* The counters that may count the event; none if the CPU lacks it. */
+	/* What the next counter must select to widen this one. Most events have 0. */
 	uint64_t partner;
-	bool exact; /* two counters of it agree */
+	bool exact; /* Two counters of this event agree. */
 };
 
 struct event_machine {
