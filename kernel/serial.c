@@ -4,6 +4,7 @@
 #include "arch/x86/memory.h"
 #include "arch/x86/uart.h"
 #include "harness/options.h"
+#include "kernel/xen_console.h"
 #include "lib/format.h"
 
 #define UART_REGISTERS 8
@@ -11,6 +12,7 @@
 /* COM1, COM2 and the firmware's console. */
 static struct uart ports[3];
 static unsigned port_count;
+static bool has_xen_console;
 
 static bool is_console(const struct spcr_info *console, uint16_t port)
 {
@@ -68,6 +70,7 @@ const char *serial_open(unsigned choice)
 		return NULL;
 	}
 	open_usual_ports(&console);
+	has_xen_console = !port_count && xen_console_open();
 	if (choice == SERIAL_AUTO)
 		return NULL;
 	format(problem, sizeof(problem), "bad option serial=%s: there is no UART at port 0x%x",
@@ -77,15 +80,17 @@ const char *serial_open(unsigned choice)
 
 bool serial_is_open(void)
 {
-	return port_count;
+	return port_count || has_xen_console;
 }
 
 /* Taking turns keeps every FIFO busy, so that two ports take no longer than one. */
 static void write_to_all(const char *text)
 {
-	for (; *text; text++)
+	for (; *text; text++) {
+		xen_console_put(*text);
 		for (unsigned i = 0; i < port_count; i++)
 			uart_put(&ports[i], *text);
+	}
 }
 
 void serial_write_line(const char *line)
@@ -96,6 +101,7 @@ void serial_write_line(const char *line)
 
 void serial_drain(void)
 {
+	xen_console_drain();
 	for (unsigned i = 0; i < port_count; i++)
 		uart_drain(&ports[i]);
 }

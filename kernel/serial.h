@@ -1,4 +1,4 @@
-/* The log's serial ports. */
+/* The log's serial ports or, in a guest of Xen that has none, Xen's console. */
 #pragma once
 
 #include "lib/types.h"
