@@ -7,11 +7,18 @@
 /* That is still enough for a machine that loses one PMI in a few dozen to fail every time. */
 #define PERIODS_AFTER_A_LOSS 50
 
+/* A kernel in ring 3 is counted as it returns from a PMI: Linux 6.1 takes 370 instructions. */
+#define MOST_AFTER_A_PMI 2000
+
 /* An interrupt adds a few events and an SMI thousands, but not half the work on every attempt. */
 static uint64_t most_counted(const struct sampled *run, const struct sampling *sampling)
 {
-	return sampling->event == EVENT_INSTRUCTIONS ? run->instructions + run->instructions / 2
-						     : INT64_MAX;
+	uint64_t in_kernel =
+		traits()->kernel_in_ring3 ? run->ledger.delivered * MOST_AFTER_A_PMI : 0;
+
+	return sampling->event == EVENT_INSTRUCTIONS
+		       ? run->instructions + run->instructions / 2 + in_kernel
+		       : INT64_MAX;
 }
 
 static bool is_good(const struct sampled *run, const struct sampling *sampling)

@@ -10,13 +10,13 @@
 
 #define TIMEOUT_SIGNAL SIGVTALRM
 
-static _Thread_local sigjmp_buf way_out;
-static _Thread_local volatile sig_atomic_t guarding;
+/* This leads out of the innermost guard, and is NULL outside any. */
+static _Thread_local sigjmp_buf *volatile way_out;
 
 static void leave(int number)
 {
-	if (guarding)
-		siglongjmp(way_out, number);
+	if (way_out)
+		siglongjmp(*way_out, number);
 	if (number != TIMEOUT_SIGNAL) {
 		(void)signal(number, SIG_DFL);
 		(void)raise(number);
@@ -56,14 +56,16 @@ bool platform_guard(void (*function)(void *), void *argument, uint64_t timeout_u
 	if (timer)
 		timer_settime(*timer, 0, &limit, NULL);
 
-	int number = sigsetjmp(way_out, true);
+	sigjmp_buf *outer = way_out;
+	sigjmp_buf own;
+	int number = sigsetjmp(own, true);
 
-	guarding = !number;
+	way_out = number ? outer : &own;
 	if (!number)
 		function(argument);
 	else
 		format(failure, FAILURE_SIZE, "%s",
 		       number == TIMEOUT_SIGNAL ? "it ran out of time" : strsignal(number));
-	guarding = false;
+	way_out = outer;
 	return !number;
 }

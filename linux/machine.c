@@ -88,6 +88,8 @@ static void describe_linux(void)
 	append_setting("nmi_watchdog", system->nmi_watchdog);
 	append_setting("freeze_on_smi", system->freeze_on_smi);
 	append_setting("seccomp", system->has_seccomp_filter);
+	if (system->is_xen_pv)
+		append_setting("xen_pv", 1);
 	if (system->nmi_hazard)
 		report_quoted("nmi_hazard", system->nmi_hazard);
 	report_end_line();

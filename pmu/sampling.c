@@ -25,11 +25,11 @@ struct sampling sampling_completed(struct sampling sampling)
 unsigned sampling_witness(const struct sampling *completed)
 {
 	/*
-	 * Two counters agree only on retired events, and only where the handler is not counted. The
+	 * Two counters agree only on retired events, and only where the kernel is not counted. The
 	 * handler also starts the sampler anew, which must add nothing to it.
 	 */
 	bool witnessed = !completed->no_witness && completed->counted_rings == RING3 &&
-			 completed->event == EVENT_INSTRUCTIONS &&
+			 !traits()->kernel_in_ring3 && completed->event == EVENT_INSTRUCTIONS &&
 			 !gain_at_start(completed->counter);
 	uint64_t others = counters_for(completed->event) & ~BIT(completed->counter);
 

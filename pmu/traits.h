@@ -18,6 +18,8 @@ struct traits {
 	 * preempt a sampling run, or have no room for its records.
 	 */
 	bool is_a_process;
+	/* Linux is a paravirtual domain of Xen and runs in ring 3, so it is counted with us. */
+	bool kernel_in_ring3;
 
 	/* Another kernel has the real CPU: it interrupts us unseen, and manages power and errata.
 	 */

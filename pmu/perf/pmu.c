@@ -131,12 +131,18 @@ void pmu_discover(void)
 	cpu_perf.core_type = type == NOT_TOLD ? PERF_TYPE_RAW : (uint32_t)type;
 	pmu->cpu = identity_decode(cpuid);
 	pmu->caps = capabilities_decode(&pmu->cpu, cpuid);
+	/* Unless the CPU can make CPUID fault, a program in such a domain reads the real one. */
+	if (linux_system()->is_xen_pv) {
+		pmu->cpu.is_guest = true;
+		pmu->cpu.hypervisor = "xen";
+	}
 	keep_to_fixed_counter(&pmu->caps, EVENT_REFERENCE_CYCLES);
 	keep_to_fixed_counter(&pmu->caps, EVENT_SLOTS);
 	pmu->microcode = microcode_revision();
 	pmu->traits = traits_beneath(&pmu->cpu);
 	pmu->traits.shares_cpu = true;
 	pmu->traits.is_a_process = true;
+	pmu->traits.kernel_in_ring3 = linux_system()->is_xen_pv;
 	pmu->traits.counts_ring0 = may_open(true, false);
 	cpu_perf.sees_whole_cpu = may_open(true, true);
 	cpu_perf.refusal = open_beside_guests();

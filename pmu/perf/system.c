@@ -141,6 +141,14 @@ static const char *nmi_hazard(void)
 							 : "the driver ipmi_watchdog is loaded";
 }
 
+static bool is_xen_pv(void)
+{
+	char type[8];
+
+	return read_line(type, sizeof(type), "/sys/hypervisor/guest_type") &&
+	       strcmp(type, "PV") == 0;
+}
+
 void linux_survey(void)
 {
 	struct rlimit locked = {0};
@@ -157,6 +165,7 @@ void linux_survey(void)
 		.freeze_on_smi = read_number(PMU_DEVICES, "cpu", "/freeze_on_smi"),
 		.nmi_hazard = nmi_hazard(),
 		.has_seccomp_filter = prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER,
+		.is_xen_pv = is_xen_pv(),
 	};
 	surveyed.call = try_call();
 }

@@ -19,6 +19,7 @@ struct linux_system {
 	int64_t freeze_on_smi;
 	const char *nmi_hazard; /* It says why an unknown NMI may panic Linux, or is NULL. */
 	bool has_seccomp_filter;
+	bool is_xen_pv; /* Linux is a paravirtual domain of Xen, which a dom0 usually is. */
 	enum system_call call;
 };
 

@@ -18,6 +18,7 @@ static struct {
 	struct perf_event_mmap_page page;
 	uint64_t pmc[2];
 	unsigned rdpmcs;
+	bool rdpmc_faults;
 	/* What the last file reads as. The others have counted 1. */
 	struct {
 		uint64_t count, time_running;
@@ -64,6 +65,14 @@ int64_t perf_sysctl(const char *name)
 {
 	EXPECT_TEXT(name, "perf_event_max_sample_rate");
 	return os.system.max_sample_rate;
+}
+
+bool platform_guard(void (*function)(void *), void *argument, uint64_t timeout_us,
+		    char failure[FAILURE_SIZE])
+{
+	(void)function, (void)argument, (void)timeout_us;
+	*failure = '\0';
+	return !os.rdpmc_faults;
 }
 
 struct finding_id perf_denial(void)
@@ -195,6 +204,20 @@ static void a_call_takes_30_in_ring_0_and_1_to_8_in_ring_3(void)
 	EXPECT(fails_only(calls_count(32 * 30, 32 * 8 + 1), "in ring 3"));
 }
 
+static void only_a_kernel_in_ring_3_may_be_counted_there(void)
+{
+	EXPECT_EQ(calls_count(19776, 9856), VERDICT_FAIL);
+	EXPECT(!records_with("id="));
+	fake.pmu.traits.kernel_in_ring3 = true;
+	EXPECT(RUN(count_system_calls) == VERDICT_KNOWN &&
+	       records_with("id=xen-pv-kernel-in-ring3"));
+	in_ring3 = 31;
+	EXPECT_FAILURE(count_system_calls, "instructions in ring 3");
+	in_ring3 = 9856;
+	in_ring0 = 0;
+	EXPECT_FAILURE(count_system_calls, "instructions in ring 0");
+}
+
 /* RDPMC gives 900 and then 990: the counter is 48 bits wide, and negative. */
 static enum verdict call_reads(uint64_t count)
 {
@@ -213,6 +236,15 @@ static void a_call_reads_between_two_rdpmcs(void)
 	EXPECT(call_reads(899) == VERDICT_FAIL && call_reads(991) == VERDICT_FAIL);
 	os.page.cap_user_rdpmc = 0;
 	EXPECT_EQ(RUN(perf_rdpmc), VERDICT_SKIP);
+}
+
+static void an_offered_rdpmc_must_not_fault(void)
+{
+	EXPECT_EQ(call_reads(900), VERDICT_PASS);
+	os.rdpmc_faults = true;
+	EXPECT_FAILURE(perf_rdpmc, "faults of RDPMC");
+	fake.pmu.traits.kernel_in_ring3 = true;
+	EXPECT(RUN(perf_rdpmc) == VERDICT_KNOWN && records_with("id=xen-pv-rdpmc-faults"));
 }
 
 static enum verdict last_turn_brings(uint64_t count, uint64_t time_running)
@@ -331,7 +363,9 @@ static void signals_may_merge_but_not_multiply(void)
 int main(void)
 {
 	a_call_takes_30_in_ring_0_and_1_to_8_in_ring_3();
+	only_a_kernel_in_ring_3_may_be_counted_there();
 	a_call_reads_between_two_rdpmcs();
+	an_offered_rdpmc_must_not_fault();
 	each_event_counts_in_its_turn_and_none_too_much();
 	the_watchdog_explains_one_counter();
 	the_rate_has_collapsed_below_perfs_default();

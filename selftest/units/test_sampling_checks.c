@@ -92,6 +92,16 @@ static void each_term_fails_alone(void)
 	expect_only_failure((struct ledger){.counted = -1}, "instructions counted");
 }
 
+static void a_kernel_in_ring_3_may_add_2000_to_each_pmi(void)
+{
+	EXPECT_EQ(one_ledger(METAL, (struct ledger){.counted = LENGTH / 2 + 200 * 2000}, 99),
+		  VERDICT_FAIL);
+	fake.pmu.traits.kernel_in_ring3 = true;
+	EXPECT_PASS(pmi_every_n);
+	error.counted++;
+	EXPECT_FAILURE(pmi_every_n, "instructions counted");
+}
+
 static void only_a_cause_earns_more_tries(void)
 {
 	const struct ledger lost = {.lost = 1, .delivered = -1};
@@ -269,6 +279,7 @@ int main(void)
 {
 	each_term_fails_alone();
 	only_zen1_may_lose_a_rare_pmi_under_linux();
+	a_kernel_in_ring_3_may_add_2000_to_each_pmi();
 	only_a_cause_earns_more_tries();
 	the_period_grows_until_skid_is_no_excuse();
 	one_pmi_is_not_enough(&pmi_each_counter_declaration, 4);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "harness/known_count.h"
+#include "harness/platform.h"
 #include "pmu/perf/group.h"
 #include "pmu/perf/pmu.h"
 #include "pmu/perf/ring.h"
@@ -67,11 +68,18 @@ static void count_system_calls(struct check *check)
 
 	record(check, "calls=%d ~ring0=%ld ~ring3=%ld", CALLS, in_kernel, in_user);
 	expect_at_least(check, "instructions in ring 0", in_kernel, least_in_kernel);
+	if (in_user > most_in_user && traits()->kernel_in_ring3) {
+		finding(check, "xen-pv-kernel-in-ring3", "calls=%d ~ring3=%ld", CALLS, in_user);
+		check_conclude(check, VERDICT_KNOWN, "xen-pv-kernel-in-ring3");
+		return;
+	}
 	expect_range(check, "instructions in ring 3", in_user, CALLS, most_in_user);
 }
 REQUIREMENT(count_system_calls, counting, NEEDS_INSTRUCTIONS | NEEDS_RING0_COUNTS,
 	    "The kernel's work for a task counts in ring 0, and only there",
 	    "SDM, IA32_PERFEVTSELx; APM, PerfEvtSel");
+
+#define RDPMC_LIMIT_US 5000000
 
 /* The protocol of struct perf_event_mmap_page. False if Linux does not allow RDPMC just now. */
 static bool read_by_rdpmc(int64_t *count)
@@ -94,7 +102,31 @@ static bool read_by_rdpmc(int64_t *count)
 	return true;
 }
 
-/* PAPI and many benchmarks read their counters this way. The system call's count lies between two.
+static void try_rdpmc(void *unused)
+{
+	int64_t count;
+
+	(void)unused;
+	read_by_rdpmc(&count);
+}
+
+/* Linux may offer RDPMC on the event's page and still leave CR4.PCE clear. */
+static bool expect_rdpmc_to_run(struct check *check)
+{
+	char failure[FAILURE_SIZE];
+	bool faults = !platform_guard(try_rdpmc, NULL, RDPMC_LIMIT_US, failure);
+
+	if (faults && traits()->kernel_in_ring3) {
+		finding(check, "xen-pv-rdpmc-faults", "offered=1 faults=1");
+		check_conclude(check, VERDICT_KNOWN, "xen-pv-rdpmc-faults");
+		return false;
+	}
+	return expect_eq(check, "faults of RDPMC", faults, 0);
+}
+
+/*
+ * PAPI and many benchmarks read their counters with RDPMC. The count that read() gives must lie
+ * between the RDPMCs before and after it.
  */
 static void perf_rdpmc(struct check *check)
 {
@@ -108,6 +140,8 @@ static void perf_rdpmc(struct check *check)
 		return;
 	group_start();
 	work_loop(LOOP_ITERATIONS, 0);
+	if (!expect_rdpmc_to_run(check))
+		return;
 	if (!read_by_rdpmc(&before) || !group_read(&read) || !read_by_rdpmc(&after)) {
 		skip(check, "Linux does not allow RDPMC");
 		return;
