@@ -78,10 +78,12 @@ static enum showing start_near_wrap(struct probe *probe, unsigned distance)
 			 probe->count);
 }
 
+/* The counter is stopped first, since a running one may read a few events behind. */
 static enum showing count_traps(struct probe *probe, const char *step)
 {
-	return try_steps(probe, EXCUSE_TRAPS_NOT_COUNTED, "wrmsr:%#x:%#lx,%s,%s,%s,%s,rdmsr:%#x",
-			 probe->select, select_of(probe, RING3), step, step, step, step,
+	return try_steps(probe, EXCUSE_TRAPS_NOT_COUNTED,
+			 "wrmsr:%#x:%#lx,%s,%s,%s,%s,wrmsr:%#x:0,rdmsr:%#x", probe->select,
+			 select_of(probe, RING3), step, step, step, step, probe->select,
 			 probe->count);
 }
 

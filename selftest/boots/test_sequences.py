@@ -142,6 +142,12 @@ def test_a_known_bug_is_listed_and_hides_no_other(tool):
     assert tool(*known, "--fault", "write-adds-to-count").returncode == 1
 
 
+def test_uncounted_traps_are_known_with_the_slack_of_silicon_too(tool):
+    done = tool("explore", "--count", 300, "--smp", 1, "--slack", 5000,
+                "--fault", "emulated-instructions-not-counted")
+    assert done.returncode == 0 and "apart from emulated-instructions-not-counted" in flat(done)
+
+
 def test_a_test_for_kvm_unit_tests_has_the_steps_and_what_they_require(tool):
     done = tool("replay", LATE, "--write", "pmu_late.c")
     assert done.returncode == 0 and "wraps near" not in done.stderr
