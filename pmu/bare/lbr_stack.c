@@ -14,6 +14,7 @@
 #define MSR_LBR_SELECT	  0x1c8
 #define MSR_LBR_TOS	  0x1c9
 #define MSR_LBR_NHM_TO	  0x6c0
+#define MSR_LBR_INFO	  0xdc0
 #define IA32_LBR_CTL	  0x14ce
 #define IA32_LBR_DEPTH	  0x14cf
 #define IA32_LBR_FROM_IP  0x1500
@@ -44,10 +45,11 @@
 #define AMD_TO_SPECULATIVE BIT(62)
 #define AMD_TO_VALID	   BIT(63)
 
-#define FORMAT_OF_SKYLAKE    5 /* Later cores with these registers have it too. All are 32 deep. */
-#define FORMAT_ARCHITECTURAL 0x3f
-#define LBR_EBX_FILTERS	     (BIT(0) | BIT(1))
-#define DEPTH_STEP	     8
+#define FORMAT_OF_SKYLAKE     5 /* Later cores with these registers have it too. All are 32 deep. */
+#define FORMAT_OF_LATER_ATOMS 7
+#define FORMAT_ARCHITECTURAL  0x3f
+#define LBR_EBX_FILTERS	      (BIT(0) | BIT(1))
+#define DEPTH_STEP	      8
 
 /* The bits above these hold flags or cycles, by the format. All our code is at low addresses. */
 #define ADDRESS_MASK MASK(48)
@@ -67,6 +69,7 @@ enum lbr_interface {
 struct lbr {
 	enum lbr_interface interface;
 	uint32_t from, to, stride;
+	uint32_t info; /* This is 0 unless the model-specific records have a third register. */
 	bool is_on, will_freeze;
 	struct start_stop switches;
 };
@@ -269,30 +272,40 @@ static void find_model_specific(struct unit *unit, struct lbr *lbr)
 					.stride = 1}
 			 : (struct lbr){LBR_MODEL_SPECIFIC, MSR_LBR_CORE_FROM, MSR_LBR_CORE_TO,
 					.stride = 1};
+	if (depth == 32 && (format == FORMAT_OF_SKYLAKE || format == FORMAT_OF_LATER_ATOMS))
+		lbr->info = MSR_LBR_INFO;
 	/* Linux finds that early steppings of Bonnell do not freeze. */
 	this_pmu()->lbr = (struct lbr_abilities){depth, separable_branches(&this_pmu()->cpu, depth),
 						 caps->version >= 2 && !runs_on(UARCH(BONNELL))};
 }
 
+/* After two sleeps with LBR off, KVM no longer passes its registers through. */
+static void touch_as_first(uint32_t msr, bool writes)
+{
+	if (writes)
+		pmu_write(msr, 0);
+	else
+		pmu_read(msr);
+	idle_until(deadline_in_us(SLEEP_US));
+	idle_until(deadline_in_us(SLEEP_US));
+}
+
 /*
- * KVM emulates the first access to an LBR register, and then passes the registers through until the
- * guest has slept twice. So each register is read once and written once as such a first access. The
- * top of the stack is only read, since some cores allow no more.
+ * KVM emulates the first access to an LBR register, and then passes them all through. So both ends
+ * of each bank are tried as such a first access, one by a read and one by a write. The top of the
+ * stack is only read, since some cores allow no more.
  */
 static void touch_each_first(const struct lbr *lbr)
 {
-	unsigned last = abilities()->depth - 1;
-	const uint32_t msrs[] = {lbr->from + last, lbr->to + last,
-				 abilities()->separable ? MSR_LBR_SELECT : lbr->to, MSR_LBR_TOS};
+	const uint32_t banks[] = {lbr->from, lbr->to, lbr->info};
 
-	for (size_t i = 0; i < 2 * ARRAY_SIZE(msrs) - 1; i++) {
-		if (i % 2)
-			pmu_write(msrs[i / 2], 0);
-		else
-			pmu_read(msrs[i / 2]);
-		idle_until(deadline_in_us(SLEEP_US));
-		idle_until(deadline_in_us(SLEEP_US));
+	for (size_t i = 0; i < ARRAY_SIZE(banks) && banks[i]; i++) {
+		touch_as_first(banks[i], false);
+		touch_as_first(banks[i] + abilities()->depth - 1, true);
 	}
+	if (abilities()->separable)
+		touch_as_first(MSR_LBR_SELECT, true);
+	touch_as_first(MSR_LBR_TOS, false);
 	guard_rearm();
 }
 
