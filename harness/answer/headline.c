@@ -172,18 +172,33 @@ void say_first_figures(struct sentence *text, const struct outcome *outcome)
 		say(text, "%s.", others > MOST_OTHERS ? " and more" : "");
 }
 
+static const char *cause_of(const struct result *result)
+{
+	for (unsigned i = 0; i < result->findings_seen; i++)
+		if (is_borne_out(result->findings[i]))
+			return result->findings[i];
+	return NULL;
+}
+
 void say_unknown_cause(struct sentence *text, const struct outcome *outcome)
 {
 	const struct result *failed = first_with(outcome, VERDICT_FAIL);
 	const struct unexplained *row = unexplained;
-	char pairs[FIELD_SIZE];
+	char pairs[2 * FIELD_SIZE];
 
 	if (!failed || broken_core(outcome) ||
 	    glob_match_any("measure,replay,explore", failed->check))
 		return;
-	for (unsigned i = 0; i < failed->findings_seen; i++)
-		if (is_borne_out(failed->findings[i]))
-			return;
+	for (const struct result *at = failed; at < outcome->results + outcome->done; at++) {
+		const char *cause = at->verdict == VERDICT_FAIL ? cause_of(at) : NULL;
+
+		if (!cause)
+			continue;
+		format(pairs, sizeof(pairs), "id=%s check=%s", cause, at->check);
+		if (at != failed)
+			say_filled(text, clue_to_unexplained, pairs);
+		return;
+	}
 	while (!signs_hold(row->when))
 		row++;
 	format(pairs, sizeof(pairs), "check=%s", failed->check);

@@ -52,6 +52,8 @@ extern const struct unexplained {
 	sign_list when;
 	const char *text;
 } unexplained[];
+/* This takes the place of that text if a later failure has a finding. */
+extern const char *const clue_to_unexplained;
 
 extern const char *const tool_titles[];
 

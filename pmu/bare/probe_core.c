@@ -89,7 +89,7 @@ static bool conclude_absent(struct unit *unit)
 static struct finding_id cause_of_stuck(const struct survey *survey)
 {
 	if (!survey->holding)
-		return FINDING("counters-read-zero");
+		return survey->garbling ? (struct finding_id){NULL} : FINDING("counters-read-zero");
 	return traits()->may_lack_a_counter ? FINDING("host-holds-counters")
 					    : FINDING("dead-counters");
 }

@@ -31,7 +31,14 @@ static bool holds_value(struct survey *survey, unsigned counter)
 
 	uint64_t value = counter_read(counter);
 
-	return !faulted(survey) && value == (PROBE_VALUE & counter_mask(counter));
+	if (faulted(survey))
+		return false;
+
+	bool holds = value == (PROBE_VALUE & counter_mask(counter));
+
+	if (value && !holds)
+		survey->garbling |= BIT(counter);
+	return holds;
 }
 
 /* Xen with vpmu=arch or vpmu=ipc raises #GP for an event that is not on its list. */

@@ -7,6 +7,7 @@
 /* Each mask is a set of counters, except for the two that are named as events. */
 struct survey {
 	uint64_t holding;    /* A value that is written to these counters reads back. */
+	uint64_t garbling;   /* These read as neither that value nor 0. */
 	uint64_t counting;   /* These count some event in ring 3. */
 	uint64_t need_ring0; /* These count ring 3 only if told to count ring 0 as well. */
 	uint64_t silent;     /* These hold a value and have an event to count, but stay at 0. */

@@ -16,7 +16,7 @@ from pmuprobe.log.parser import load
 from test_one_answer import log_under
 
 # These say no more than the state or the error that their check saw, and list its possible causes.
-ONLY_WHAT_WAS_SEEN = """global-ctrl-zero-at-boot named-model-hides-pmu counters-read-zero
+ONLY_WHAT_WAS_SEEN = """global-ctrl-zero-at-boot
     lbr-not-recorded advertised-pmu-faults pmu-lost-in-migration ibs-lvt-offset-bad guest-has-no-pmu
     linux-has-no-pmu-driver no-perf-event-open perf-user-ring-only counters-held-by-others
     sample-rate-collapsed locked-memory-limit ring-buffer-refused""".split()
@@ -184,6 +184,11 @@ def test_a_counter_that_faults_as_it_starts_is_not_in_use(boot, fault, cpu, name
     done = boot("--cpu", cpu, "--fault", fault, "--only", "core_works", *QUICK)
     assert told(done.run) == {name} and not re.search("Stop (whatever|perf)", flat(done.output))
     assert_no_false_name(done.run, fault)
+
+
+def test_a_counter_that_reads_as_ones_is_not_said_to_read_zero(boot):
+    run = boot("--cpu", "zen2", "--fault", "counters-read-ones", "--only", "core_works", *QUICK).run
+    assert (run.status, run.unit("core")["state"], run.finding_ids) == (1, "stuck", set())
 
 
 @pytest.mark.parametrize("cpuid_counted", [0, 1])

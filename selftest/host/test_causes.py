@@ -7,6 +7,7 @@ import pytest
 from made_logs import check, flat, make_log, read
 from pmuprobe import knowledge
 from pmuprobe.knowledge import findings
+from pmuprobe.launch.host import pmu_label
 
 HIDDEN = "finding id=named-model-hides-pmu version=0"
 SETTINGS = {"kvm": "pmu=on to a named", "xen": "vpmu=on", "vmware": "vpmc.enable",
@@ -91,12 +92,33 @@ def test_a_mediated_vpmu_shares_no_counter_with_the_host(show, finding, mediated
     assert ("CPU, mediated vPMU" in text) == ("no guest PEBS or LBR" in text) == mediated
 
 
-@pytest.mark.parametrize("finding", ["host-holds-counters", "vpmu-drops-events", "dead-counters"])
-def test_an_emulated_host_has_no_other_user_of_its_counters(show, finding):
+@pytest.mark.parametrize("finding, answer", [
+    ("host-holds-counters", "Cause unknown"),
+    ("vpmu-drops-events", "the log does not show the cause"),
+    ("dead-counters", "the log does not show the cause")])
+def test_an_emulated_host_has_no_other_user_of_its_counters(show, finding, answer):
     failed = check("count_together", f"finding id={finding}", verdict="fail")
     text = show(core_with("intel"), failed, hypervisor="kvm", platform="emulated-kvm")
-    assert "the log does not show the cause" in text
-    assert not re.search("[Ss]top (perf|whatever)", text)
+    assert answer in text and not re.search("[Ss]top (perf|whatever)|host-holds", text)
+
+
+@pytest.mark.parametrize("state, finding", [
+    ("absent", "named-model-hides-pmu"), ("stuck", "counters-read-zero"),
+    ("faulting", "advertised-pmu-faults")])
+@pytest.mark.parametrize("asked", [0, 1])
+def test_a_pmu_that_was_asked_for_is_not_called_off(show, state, finding, asked):
+    text = show(check("core_works", f"unit name=core state={state}", f"finding id={finding}",
+                      verdict="fail"), hypervisor="kvm", vendor="amd",
+                head=["# host qemu=7.2.19 enable_pmu=1" + " pmu_asked=1" * asked])
+    assert ("pmu=on" in text, "no setting of the VM is missing" in text) == (not asked, asked)
+
+
+@pytest.mark.parametrize("model, arguments, asked", [
+    ("host,migratable=no", (), True), ("max", (), True), ("EPYC,pmu=on", (), True),
+    ("EPYC", (), False), ("host,pmu=off", (), False), ("host,-pmu", (), False),
+    ("host,pmu=on,pmu=off", (), False), ("host", ("-cpu", "qemu64"), False)])
+def test_the_log_says_whether_qemu_was_asked_for_a_pmu(model, arguments, asked):
+    assert pmu_label(model, arguments) == ["host.pmu_asked=1"] * asked
 
 
 @pytest.mark.parametrize("interface, host, reasons", [

@@ -149,3 +149,15 @@ def test_a_rule_that_names_what_no_check_writes_does_not_build(tmp_path, sign, c
     done = subprocess.run([sys.executable, ROOT / "tools/generators/knowledge.py"], text=True,
                           capture_output=True, env={"PYTHONPATH": tmp_path / "tools"})
     assert done.returncode == 1 and "a rule asks for" in done.stderr and complaint in done.stderr
+
+
+@pytest.mark.parametrize("verdict, words", [
+    ("fail", "but pmi_after_reload failed with kvm-write-does-not-rearm: mend that first."),
+    ("pass", "Cause unknown. It was seen in a guest of KVM")])
+def test_a_failure_with_no_cause_points_to_a_later_one_that_has_one(tool, verdict, words):
+    log = make_log(
+        check("pmi_every_n", 'failed what="lost PMIs" expected=0 observed=9', verdict="fail"),
+        check("pmi_after_reload", "finding id=kvm-write-does-not-rearm delivered=1",
+              verdict=verdict), hypervisor="kvm")
+    assert words in flat(tool("show", "a.log", a_log=log).stdout)
+    assert_one_answer(read(log))

@@ -16,7 +16,7 @@ KEYS = {*re.findall(r'[" ~](\w+)=(?!=)', SOURCES),
         *re.findall(r'\b(?:report_quoted|append_\w+)\((?:&?\w+, )?"(\w+)"', SOURCES)}
 # The kernel only repeats this record, which the launcher passes in.
 HOST_KEYS = {"cpu", "kernel", "qemu", "enable_pmu", "nmi_watchdog", "mediated_pmu", "hybrid",
-             "perfmon_v2"}
+             "perfmon_v2", "pmu_asked"}
 
 numbered: list[tuple[Condition, ...]] = [()]
 
@@ -105,6 +105,7 @@ def main() -> None:
     print_table("unexplained unexplained", (
         (sign_list(when), unexplained["lead"].replace("{layer}", layer))
         for when, layer in unexplained["layers"]))
+    print(f"const char *const clue_to_unexplained = {literal(unexplained['clue'])};")
     print(f"const char *const tool_titles[] = {literal((*titles.values(), None))};")
     print_table("tool_rule tool_rules", (
         (sum(1 << list(titles).index(tool) for tool in rule.tools), sign_list(rule.when),

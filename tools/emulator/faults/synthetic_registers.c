@@ -47,6 +47,23 @@ FAULT(last_enable_faults) = {
 	.on.before_access = refuse_last_enable,
 };
 
+static void read_ones(struct fault_state *self, struct access *access)
+{
+	(void)self;
+	if (access->reg != REG_COUNT || access->write)
+		return;
+	access->value = UINT32_MAX;
+	access->result = ACCESS_DONE;
+}
+
+FAULT(counters_read_ones) = {
+	.name = "counters-read-ones",
+	.summary = "Every counter reads as 32 ones, whatever was written to it",
+	.hypervisor = KVM,
+	.needs = HAS_COUNTERS,
+	.on.before_access = read_ones,
+};
+
 static void narrow_last(struct fault_state *self)
 {
 	self->pmu->core.at[fault_last_counter(self)].mask >>= MISSING_BITS;

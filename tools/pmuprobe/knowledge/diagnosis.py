@@ -103,6 +103,9 @@ def unknown_cause(run: Run) -> str | None:
                  None)
     if not first or first not in _unexplained(run):
         return None
+    for record in findings.borne_out(run):
+        if (result := run.results.get(record.check or "")) and result.verdict is Verdict.FAIL:
+            return str(texts("unexplained")["clue"]).format(id=record.text("id"), check=result.name)
     layer = _told(run, "unexplained", "layers")[0].format(hypervisor=hypervisors.spoken_name(run))
     return str(texts("unexplained")["lead"]).format(layer=layer, check=first.name)
 

@@ -57,6 +57,14 @@ class Host:
         return [f"host.{key}={quote(value, safe='')}" for key, value in facts.items() if value]
 
 
+def pmu_label(guest_cpu: str, qemu_args: Sequence[str]) -> list[str]:
+    """The label that says that QEMU was asked for a PMU. The user's own arguments may undo that."""
+    model, *flags = guest_cpu.split(",")
+    own = [flag for flag in flags if flag.lstrip("+-").partition("=")[0] == "pmu"]
+    is_on = own == ["pmu=on"] if own else model in ("host", "max")
+    return ["host.pmu_asked=1"] if is_on and not qemu_args else []
+
+
 def _read(path: str) -> str:
     try:
         return (ROOT / path).read_text(errors="replace").strip()

@@ -200,8 +200,9 @@ def _in_emulated_kvm(request: BootRequest, chosen: Plan, program: str, options: 
                      workdir: Path, stack: ExitStack) -> Launch:
     emulated_kvm.check_host(chosen.cpu)
     linux = kernel.find(request.kernel)
-    labels = emulated_kvm.host_labels(chosen.cpu, linux, qemu.version(program))
     guest_cpu = request.guest_cpu or emulated_kvm.default_guest_cpu(request.disturb)
+    labels = [*emulated_kvm.host_labels(chosen.cpu, linux, qemu.version(program)),
+              *host.pmu_label(guest_cpu, request.qemu_args)]
     inner = _iso_arguments(request, "kvm", guest_cpu, chosen.smp,
                            [*options, *_unless_given(request, labels), emulated_kvm.PLACEHOLDER],
                            workdir)
@@ -247,7 +248,8 @@ def launch(request: BootRequest, chosen: Plan, workdir: Path, stack: ExitStack) 
     if chosen.platform == "emulated-kvm":
         return _in_emulated_kvm(request, chosen, program, options, workdir, stack)
     if chosen.platform == "kvm":
-        options += _unless_given(request, host.inspect().boot_options(qemu.version(program)))
+        options += _unless_given(request, [*host.inspect().boot_options(qemu.version(program)),
+                                           *host.pmu_label(chosen.cpu, request.qemu_args)])
     command = [program, *_iso_arguments(request, chosen.platform, chosen.cpu, chosen.smp, options,
                                         workdir)]
     if not request.disturb:
