@@ -57,12 +57,13 @@ def host_says(monkeypatch, tmp_path):
     real = platforms.launch
     monkeypatch.setattr(emulated_kvm, "files", lambda *_: ())
 
-    def arrange(messages, log=LOG):
+    def arrange(messages, log=LOG, from_qemu=""):
         def launch(request, chosen, workdir, stack):
             made = real(request, chosen, workdir, stack)
             made.linux.saved.boot_messages = stamped(ELSEWHERE).encode() + SAVED_MARK
             (tmp_path / "serial").write_text(log)
             (workdir / "linux-console").write_text(messages)
+            made.linux.kept_output.write_text(from_qemu)
             return replace(made, command=["cat", str(tmp_path / "serial")])
 
         monkeypatch.setattr(platforms, "launch", launch)
@@ -91,6 +92,17 @@ def test_a_report_fails_the_run_and_every_later_look(tool, host_says, line, log)
         assert done.returncode == 1 and f'"{line}"' in flat(done.stdout + done.stderr)
     assert line in Path("dmesg.txt").read_text()
     assert tool("report", "a.log", "-o", "a.html").returncode == 1
+
+
+@pytest.mark.parametrize("error, status", [
+    ("failed to get MSR 0x390", 1), ("failed to set MSR 0xc0010200 to 0x0", 1),
+    ("kvm run failed Invalid argument", 1), ("failed to set MSR 0x48b to 0x1", 2)])
+def test_kvm_fails_if_it_refuses_qemu_a_pmu_register(tool, host_says, error, status):
+    host_says("", "", "noise\n" * 300_000 + f"qemu-system-x86_64: error: {error}\nAborted\n")
+    done = tool(*RUN)
+    assert done.returncode == status and error in done.stderr
+    assert (f'KVM refused what QEMU asked of it: "{error}"' in flat(done.stderr)) == (status == 1)
+    assert tool("check", "a.log").returncode == status
 
 
 def test_a_warning_hides_no_failure_and_tells_two_logs_apart(tool):

@@ -51,7 +51,8 @@ def version(program: str) -> str:
 def messages(path: Path) -> list[str]:
     """Returns the last lines that QEMU wrote to this file, without the routine ones."""
     with path.open("rb") as file:
-        lines = clean(file.read(MIB)).splitlines()
+        file.seek(max(path.stat().st_size - MIB, 0))
+        lines = clean(file.read()).splitlines()
     return [line for line in lines if line.strip()
             and not any(text in line for text in ROUTINE_MESSAGES)][-MOST_MESSAGES:]
 

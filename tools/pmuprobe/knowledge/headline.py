@@ -19,6 +19,8 @@ def broken_core(run: Run) -> str | None:
 
 
 def host_warned(run: Run) -> str:
+    if not run.first("host_linux").text("warning"):
+        return f'KVM refused what QEMU asked of it: "{run.host_warning}"'
     what = "warned" if run.host_warning.startswith("WARNING") else "reported a bug"
     return f'the host\'s kernel {what}: "{run.host_warning}"'
 

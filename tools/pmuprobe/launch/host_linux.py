@@ -1,6 +1,9 @@
 """The `host_linux` record: what only the tool knows of the emulated Linux behind a log."""
 import hashlib
+import re
+from collections.abc import Sequence
 
+from ..decode.layout import registers
 from ..emulation.linux.machine import Machine
 from ..errors import UserError
 from .request import BootRequest
@@ -20,10 +23,21 @@ def _kvm_digest(linux: Machine) -> str:
     return digest.hexdigest()[:DIGEST_DIGITS]
 
 
-def record(request: BootRequest, linux: Machine, warning: str | None) -> str | None:
+def kvm_error(qemu_messages: Sequence[str]) -> str | None:
+    """QEMU's report that KVM failed it. An MSR counts only if it is the PMU's, since another may be
+    one that the emulated machine lacks."""
+    for message in qemu_messages:
+        found = re.search("failed to [gs]et MSR (0x[0-9a-f]+).*|kvm run failed.*", message)
+        if found and (not found[1] or any(int(found[1], 16) in register.addresses
+                                          for register in registers().values())):
+            return found[0]
+    return None
+
+
+def record(request: BootRequest, linux: Machine, failure: dict[str, str | None]) -> str | None:
     fields = {"append": request.append, "rebuilt": ",".join(linux.rebuilt_modules()),
               "kvm_sha256": _kvm_digest(linux) if request.platform == "emulated-kvm" else None,
-              "warning": warning}
+              **failure}
     given = [f"{key}={_quoted(text)}" for key, text in fields.items() if text]
     return " ".join(["# host_linux", *given]) if given else None
 

@@ -129,10 +129,14 @@ def _check_took_effect(request: BootRequest, run: Run) -> None:
         raise mediated_pmu.in_vain(mediated_pmu.LEFT_OFF)
 
 
-def _add_what_linux_said(request: BootRequest, linux: Machine, recorder: Recorder) -> None:
-    if warning := linux.first_warning() if request.platform == "emulated-kvm" else None:
+def _add_what_linux_said(request: BootRequest, linux: Machine, messages: list[str],
+                         recorder: Recorder) -> None:
+    failure = {}
+    if request.platform == "emulated-kvm":
+        failure = {"warning": linux.first_warning(), "kvm_error": host_linux.kvm_error(messages)}
+    if any(failure.values()):
         recorder.begin_for(request.platform)
-    recorder.close(host_linux.record(request, linux, warning))
+    recorder.close(host_linux.record(request, linux, failure))
 
 
 def _announce(chosen: Plan, progress: Progress) -> None:
@@ -187,9 +191,9 @@ def boot(request: BootRequest, quiet: bool = False, will_retry: bool = False) ->
         emulation = emulator.outcome(workdir) if chosen.platform in EMULATED else None
         unsaved = []
         if launch.linux:
-            _add_what_linux_said(request, launch.linux, recorder)
-            unsaved = launch.linux.save_messages(request.kernel_log)
             messages += qemu.messages(launch.linux.kept_output)
+            _add_what_linux_said(request, launch.linux, messages, recorder)
+            unsaved = launch.linux.save_messages(request.kernel_log)
             stopped = _why_linux_ended(launch.linux, chosen, stopped, emulation)
     if chosen.platform == "linux":
         stopped = stopped or f"{PROGRAM} ended with status {process.returncode}"

@@ -165,8 +165,10 @@ class Run:
 
     @property
     def host_warning(self) -> str:
-        """The first line of a warning, BUG or oops in the host's kernel, or nothing."""
-        return self.first("host_linux").text("warning")
+        """The first line of a warning, BUG or oops in the host's kernel, or else the error that
+        KVM gave QEMU, or nothing."""
+        record = self.first("host_linux")
+        return record.text("warning") or record.text("kvm_error")
 
     @cached_property
     def through_linux(self) -> bool:
