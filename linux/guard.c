@@ -1,4 +1,7 @@
-/* platform_guard() by signals. Time is the thread's own CPU time, so a busy machine costs none. */
+/*
+ * platform_guard() uses signals here. Its limit is on the thread's CPU time, so a busy machine
+ * causes no timeout.
+ */
 #include <setjmp.h>
 #include <signal.h>
 #include <time.h>
@@ -23,7 +26,10 @@ static void leave(int number)
 	}
 }
 
-/* The timer fires only if one can be had; the leader's own wait for the others is the backstop. */
+/*
+ * Returns the thread's timer, or NULL if Linux gives none. Only the leader's timeout in
+ * platform_run_on_all() then catches a hang.
+ */
 static timer_t *prepare_thread(void)
 {
 	static const int caught[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGSYS, TIMEOUT_SIGNAL};

@@ -15,7 +15,7 @@ struct limit {
 	char text[24];
 };
 
-/* As the shell's ulimit prints it. */
+/* Formats a limit as the shell's ulimit prints it. */
 static struct limit limit_on(int resource, size_t unit)
 {
 	struct limit limit = {"unlimited"};

@@ -10,7 +10,7 @@
 #include "pmu/cpuid_bits.h"
 #include "pmu/perf/system.h"
 
-#define ACPI_OEM_ID	 10 /* This is its offset in the header of any table. */
+#define ACPI_OEM_ID	 10 /* The OEM ID has this offset in every ACPI table's header. */
 #define ACPI_OEM_ID_SIZE 6
 
 void platform_extend_meta(void)
@@ -35,7 +35,7 @@ static void append_dmi(bool *begun, const char *key, const char *file)
 		append_to_board(begun, key, text);
 }
 
-/* A VMM with no SMBIOS still signs its ACPI tables, which only root may read. */
+/* A VMM with no SMBIOS still puts its name in the ACPI tables, which only root may read. */
 static void append_acpi_oem(bool *begun)
 {
 	char header[ACPI_OEM_ID + ACPI_OEM_ID_SIZE + 1] = "";
@@ -57,7 +57,7 @@ static void describe_board(void)
 	append_dmi(&begun, "firmware_vendor", "bios_vendor");
 	append_dmi(&begun, "firmware_version", "bios_version");
 	append_dmi(&begun, "firmware_date", "bios_date");
-	/* A cloud puts its own name in the tag. On a real machine it could tell the owner. */
+	/* A cloud puts its name in the asset tag. A real machine's tag could identify the owner. */
 	if (cpuid(LEAF_SIGNATURE, 0).ecx & SIGNATURE_ECX_HYPERVISOR) {
 		append_dmi(&begun, "asset_tag", "chassis_asset_tag");
 		append_acpi_oem(&begun);

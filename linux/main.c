@@ -34,7 +34,7 @@ static const char usage[] =
 	"\n"
 	"Exit status: 0 passed, 1 failed or not allowed to measure, 2 no verdict.\n";
 
-/* An emulator labels its Linux as it labels the kernel, so that no log passes for a real CPU's. */
+/* The emulator marks Linux's command line, so that no emulated log passes for a real CPU's. */
 static const char *default_platform(void)
 {
 	static char command_line[4 * KIB];
@@ -62,7 +62,7 @@ static void parse_arguments(char **arguments)
 	const char *defaults = default_platform();
 	static const char *const only_for_booting[] = {"serial",  "end",      "apic",
 						       "disturb", "measure.", "steps."};
-	/* One byte too many is enough for options_parse() to refuse it. */
+	/* The line holds one byte more than the limit, so options_parse() can refuse a long one. */
 	static char line[OPTIONS_MAX_BYTES + 2];
 	size_t used = 0;
 

@@ -1,12 +1,15 @@
-/* The log goes to standard output, unless that is a terminal. harness/platform.h writes it. */
+/*
+ * The log goes to standard output or, if that is a terminal, to a new file. harness/platform.h
+ * declares the functions that write it.
+ */
 #pragma once
 
-/* The exit statuses, which are the host tool's. */
+/* The host tool has the same exit statuses. */
 enum status {
 	STATUS_PASSED,
 	STATUS_FAILED,
 	STATUS_NO_VERDICT,
 };
 
-/* Names the file that took the terminal's place, if one did. */
+/* Prints the name of the log's file, if the program created one. */
 void print_log_name(void);

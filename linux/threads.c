@@ -15,7 +15,9 @@
 /* A CPU that a real-time task keeps to itself for this long is left out. */
 #define START_TIMEOUT_US 3000000
 #define WAIT_STEP_US	 100000
-/* The most that Linux can be built for. Its affinity calls refuse a mask smaller than its own. */
+/*
+ * Linux supports at most this many CPUs. sched_getaffinity() refuses a mask smaller than Linux's.
+ */
 #define LINUX_MAX_CPUS 8192
 
 struct cpu {
@@ -64,7 +66,9 @@ unsigned cpus_found(void)
 	return (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-/* False once `*left_us` is used up. It goes by steps, so that time spent suspended is not counted.
+/*
+ * Returns false once `*left_us` is used up. The wait goes in short steps, so that time for which
+ * the process is suspended does not count.
  */
 static bool wait_for_progress(uint64_t *left_us)
 {
@@ -79,7 +83,7 @@ static bool wait_for_progress(uint64_t *left_us)
 	return *left_us != 0;
 }
 
-/* Is called, and returns, with the lock held. */
+/* The lock is held on entry and on return. */
 static void do_job(void)
 {
 	void (*function)(void *) = job.function;
@@ -107,7 +111,7 @@ static void *serve(void *cpu)
 			do_job();
 	}
 	pthread_mutex_unlock(&lock);
-	/* The run's outcome points into this thread's storage. */
+	/* The thread must not exit, since the run's outcome points into its storage. */
 	for (;;)
 		pause();
 	return NULL;
@@ -160,7 +164,7 @@ bool platform_barrier(uint64_t timeout_us)
 	return met;
 }
 
-/* False if the CPU has been taken from us meanwhile. */
+/* Returns false if the process may no longer use that CPU. */
 static bool start_on(unsigned cpu, bool leads)
 {
 	cpu_set_t only;

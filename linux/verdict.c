@@ -12,7 +12,7 @@
 #define WIDTH	      80
 #define MOST_FAILURES 6
 
-/* Later lines hang that many columns further in. */
+/* Lines after the first are indented by `overhang` more columns. */
 static void wrap(int indent, int overhang, const char *text)
 {
 	for (int hang = 0; *text; hang = overhang) {
@@ -101,7 +101,7 @@ static void print_findings(const struct outcome *outcome)
 	}
 }
 
-/* We change no setting, but Linux reacts to slow PMIs under us as under any profiler. */
+/* pmuprobe changes no setting, but slow PMIs make Linux lower the rate, as with any profiler. */
 static void print_if_rate_fell(void)
 {
 	int64_t before = linux_system()->max_sample_rate;

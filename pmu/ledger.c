@@ -18,11 +18,13 @@ struct ledger ledger_close(const struct ledger_readings *readings)
 		skipped_zeros += readings->may_skip_zero && readings->samples[i].overshoot == 1;
 	}
 	if (readings->position >= 0) {
-		/* Nothing reloaded it, so no later period interrupted either. */
+		/* No handler reloaded the counter, so no later period interrupted either. */
 		ledger.lost = 1 + (uint64_t)readings->position / period;
 		into_period = (uint64_t)readings->position % period;
 	} else if ((uint64_t)-readings->position > period && ledger.merged) {
-		/* The handler booked a boundary that was too close, and the work ended before it.
+		/*
+		 * The handler booked a period as merged because its end was too close to reload
+		 * for, but the work finished before that end.
 		 */
 		ledger.merged--;
 		into_period += period;

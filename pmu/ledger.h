@@ -9,29 +9,31 @@
 #include "lib/types.h"
 
 struct pmi_sample {
-	uint64_t overshoot; /* events between the wrap and the handler */
+	uint64_t overshoot; /* This many events passed between the wrap and the handler. */
 	uint64_t rip;
 };
 
 /* What was read from the hardware and tallied by the handler. */
 struct ledger_readings {
 	uint64_t period;
-	uint64_t known_events; /* the least that the workload must count */
+	uint64_t known_events; /* The workload must count at least this many. */
 	const struct pmi_sample *samples;
 	uint64_t delivered, merged, late, duplicate, spurious;
-	/* The sampler at the end: events past its wrap or, if negative, short of it. */
+	/*
+	 * At the end, the sampler was this many events past its wrap or, if negative, short of it.
+	 */
 	int64_t position;
 	bool has_witness;
 	uint64_t witness;
-	bool may_skip_zero; /* a hypervisor may move a counter from 0 to 1, as Xen does */
+	bool may_skip_zero; /* A hypervisor may move a counter from 0 to 1, as Xen does. */
 };
 
 struct ledger {
 	uint64_t expected, delivered, merged, lost, late, duplicate, spurious;
-	uint64_t counted; /* by the witness or, without one, by the sampler */
-	int64_t excess;	  /* over the known length */
+	uint64_t counted; /* This is the witness's count or, without a witness, the sampler's. */
+	int64_t excess;	  /* `counted` exceeds the workload's known events by this many. */
 	uint64_t max_skid;
-	/* Periods that Linux has a reason to bring no sample for. */
+	/* These count the periods for which Linux had a reason to give no sample. */
 	uint64_t throttled, preempted, unrecorded;
 	/*
 	 * Linux throttled the sampler, or its ring buffer ran full. What became of the periods
@@ -40,15 +42,19 @@ struct ledger {
 	bool has_gaps;
 };
 
-/* Every term comes from its own reading, so the books can fail to balance. */
+/* Every term comes from its own reading, so the ledger can fail to balance. */
 struct ledger ledger_close(const struct ledger_readings *readings);
 
-/* The periods that were delivered, or lost in any of the ways above. */
+/*
+ * Returns the periods accounted for: delivered, merged, lost, throttled, preempted or unrecorded.
+ */
 uint64_t ledger_booked(const struct ledger *ledger);
 /* Adds a run that has no gaps to the account of those before it. */
 void ledger_add(struct ledger *sum, const struct ledger *run);
 bool ledger_balances(const struct ledger *ledger);
-/* Balanced, nothing lost, duplicate or spurious, and no event of the workload missing. */
+/*
+ * A clean ledger balances, has no lost, duplicate or spurious PMI, and misses no event of the work.
+ */
 bool ledger_is_clean(const struct ledger *ledger);
 /* Events are missing but no interrupt is: a counter stood still for a while. */
 bool ledger_shows_stall(const struct ledger *ledger);

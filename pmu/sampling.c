@@ -26,7 +26,8 @@ unsigned sampling_witness(const struct sampling *completed)
 {
 	/*
 	 * Two counters agree only on retired events, and only where the kernel is not counted. The
-	 * handler also starts the sampler anew, which must add nothing to it.
+	 * handler also restarts the sampler, so a counter that gains events at each start can have
+	 * no witness.
 	 */
 	bool witnessed = !completed->no_witness && completed->counted_rings == RING3 &&
 			 !traits()->kernel_in_ring3 && completed->event == EVENT_INSTRUCTIONS &&

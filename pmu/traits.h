@@ -24,21 +24,23 @@ struct traits {
 	/* Another kernel has the real CPU: it interrupts us unseen, and manages power and errata.
 	 */
 	bool shares_cpu;
-	/* That kernel may keep one of the listed counters, for its NMI watchdog. */
+	/* The host may keep one of the listed counters, for its NMI watchdog. */
 	bool may_lack_a_counter;
-	/* It may run a counter on a real one with another number, and then leaves its PEBS off. */
+	/*
+	 * The host may back a counter with a real one of another number, and then leaves PEBS off.
+	 */
 	bool may_move_counters;
-	/* It may leave a general counter at 0 for an event that it does not pass on. */
+	/* The host may leave a general counter at 0 for an event that it does not pass on. */
 	bool may_filter_events;
-	/* It may move a counter that rests at 0 to 1, as Xen does. */
+	/* The host may move a counter that rests at 0 to 1, as Xen does. */
 	bool may_skip_zero;
-	/* Status bits may come only with its own PMI, and so late, or not at all without INT. */
+	/* The host may set status bits only at its own PMI: late, or never if INT is clear. */
 	bool may_delay_status;
-	/* It may pass on CPUID bits for registers and units that it does not provide. */
+	/* The host may pass on CPUID bits for registers and units that it does not provide. */
 	bool may_omit_registers;
 };
 
-/* What a hypervisor, if there is one, may do. A driver adds what it can do, and its own ways. */
+/* Returns the traits that come from a hypervisor, if there is one. Each driver adds its own. */
 static inline struct traits traits_beneath(const struct identity *cpu)
 {
 	return (struct traits){

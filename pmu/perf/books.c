@@ -5,7 +5,7 @@ static uint64_t next_boundary(const struct books *books)
 	return books->period_start + books->period;
 }
 
-/* How many periods ended from the next boundary up to `count`. */
+/* Returns how many periods ended between the start of the running period and `count`. */
 static uint64_t boundaries_until(const struct books *books, uint64_t count)
 {
 	return count < books->period_start ? 0 : (count - books->period_start) / books->period;
@@ -21,8 +21,8 @@ static bool switches_explain(const struct books *books, uint64_t missing)
 }
 
 /*
- * Where skid outlasts a period, more periods can end while that PMI is on its way, and again before
- * the next. Only as much skid is believed as this run has shown.
+ * Where skid outlasts a period, more periods can end while the PMI that a switch drops is on its
+ * way, and again before the next PMI. The allowance is the largest skid that this run has shown.
  */
 static bool switches_and_skid_explain(const struct books *books, uint64_t count)
 {
@@ -43,7 +43,7 @@ static void deliver(struct books *books, uint64_t count, uint64_t overshoot, uin
 	ledger->max_skid = MAX(ledger->max_skid, overshoot);
 }
 
-/* Linux begins a whole new period if the overshoot is one or more. */
+/* Linux begins a whole new period if the counter overshot by a period or more. */
 static void restart_period(struct books *books, uint64_t count)
 {
 	if (count <= books->sampler_count)

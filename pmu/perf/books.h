@@ -17,15 +17,15 @@ struct books {
 	struct pmi_sample *samples;
 	size_t capacity;
 
-	/* Kept by the functions below; they start as zeros. */
+	/* The functions below keep the remaining fields, which must start as zeros. */
 	struct ledger ledger;
-	uint64_t period_start; /* the count at which the running period began */
-	uint64_t slipped;      /* events that belong to no period, as Linux began a new one */
-	unsigned switches;     /* times that the thread was switched out since the last sample */
+	uint64_t period_start; /* The running period began at this count. */
+	uint64_t slipped;      /* These events are in no period, as Linux began a new one. */
+	unsigned switches;     /* The thread was switched out this often since the last sample. */
 	bool phase_is_lost, was_throttled;
 };
 
-/* One call for each record, in their order. */
+/* Call one of these for each record of the ring buffer, in order. */
 void books_add_sample(struct books *books, uint64_t count, uint64_t rip);
 void books_add_switch(struct books *books);
 void books_add_throttle(struct books *books);

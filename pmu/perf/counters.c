@@ -1,11 +1,13 @@
-/* Counting through perf. To reach a counter, placeholders that count nothing take those before it.
+/*
+ * This file counts through perf. Linux assigns counters in order, so to reach a given counter,
+ * placeholder events that count nothing occupy those before it.
  */
 #include "pmu/perf/group.h"
 #include "pmu/perf/pmu.h"
 
 static _Thread_local struct {
 	uint64_t selects[MAX_COUNTERS];
-	uint64_t opened; /* the counters of the group, without its placeholders */
+	uint64_t opened; /* The group has these counters, not counting its placeholders. */
 	unsigned members[MAX_COUNTERS];
 	uint64_t counts[MAX_COUNTERS];
 	struct group_counts last_read;

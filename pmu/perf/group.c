@@ -16,8 +16,9 @@ static _Thread_local struct {
 	unsigned size;
 	int files[MAX_COUNTERS];
 	/*
-	 * A member that does not sample, through which all are read; -1 if there is none. A sampler
-	 * reads only itself, or its handler would read every counter for every sample.
+	 * The group is read through this member, which does not sample; it is -1 if there is none.
+	 * A sampler reads only itself, or Linux's handler would read every counter for every
+	 * sample.
 	 */
 	int reader;
 } group = {.reader = -1};
@@ -111,7 +112,7 @@ void group_stop(void)
 	ioctl(group_file(0), PERF_EVENT_IOC_DISABLE, 0);
 }
 
-/* A pinned leader that found no room reads as an empty file. */
+/* If a pinned group found no free counters, read() on its leader returns 0. */
 bool group_read(struct group_counts *counts)
 {
 	*counts = (struct group_counts){0};

@@ -8,10 +8,10 @@
 
 #include "pmu/counters.h"
 
-/* An event of this thread, by an event select's code and rings. With no ring it counts nothing. */
+/* Makes an event from an event select's code and ring bits. With no ring bit it counts nothing. */
 struct perf_event_attr core_event(uint64_t select);
 
-/* The file descriptor, or minus errno. With `whole_cpu` it sees every task on the CPU. */
+/* Returns the file descriptor, or minus errno. With `whole_cpu` the event counts every task. */
 int perf_open(struct perf_event_attr *event, bool whole_cpu, unsigned cpu, int leader);
 
 /*
@@ -31,14 +31,16 @@ void group_stop(void);
 
 struct group_counts {
 	uint64_t members, time_enabled, time_running;
-	uint64_t counts[MAX_COUNTERS]; /* since each was opened */
+	uint64_t counts[MAX_COUNTERS]; /* Each count runs from when its member was opened. */
 };
 
-/* All members at one instant. False, with zeros, if the group is pinned and found no room. */
+/*
+ * Reads all members at once. Returns false, with zeros, if a pinned group found no free counters.
+ */
 bool group_read(struct group_counts *counts);
 
 /* Maps one ring buffer for the records of all members. If it cannot, perf_disturbed() says why. */
 bool group_map_ring(void);
 
-/* Runs the group over the work, with a ring buffer. False if there is none. */
+/* Runs the work with the group sampling. Returns false if no ring buffer could be mapped. */
 bool group_sample(workload_function work, uint64_t a, uint64_t b);

@@ -15,7 +15,10 @@
 #include "pmu/perf/ring.h"
 #include "pmu/perf/system.h"
 
-/* A sample's fields: two task ids; the raw data's size and IBS's capabilities; the registers. */
+/*
+ * A sample has a word of two task ids, a word with the raw data's size and IBS's capabilities, and
+ * then the registers.
+ */
 #define FIELD_TASK	    0
 #define FIELD_REGISTERS	    2
 #define OP_FIELD(msr)	    (FIELD_REGISTERS + (msr) - IBS_OP_CTL)
@@ -28,7 +31,7 @@
 #define BEYOND_THE_HANDLER 0x8000
 #define SILENT_ROUNDS	   32
 #define PERIOD_LENGTHS	   7
-/* Enough for thousands of samples at any rate that has not collapsed. */
+/* This time is enough for thousands of samples, unless Linux's sample rate has collapsed. */
 #define LONGEST_THROTTLE_MS 250
 
 struct collection {
@@ -59,7 +62,7 @@ static struct precise_sample decode(enum unit_kind unit, const uint64_t *fields)
 	});
 }
 
-/* Linux's handler is long, and IBS samples it too. What a sample says is judged only in ring 3. */
+/* Linux's handler is long, and IBS samples it too. So only samples of ring 3 are judged. */
 static void take(struct collection *collection, const struct ring_record *record)
 {
 	const struct precise_sampling *sampling = collection->sampling;
@@ -79,9 +82,10 @@ static void take(struct collection *collection, const struct ring_record *record
 }
 
 /*
- * Only a sample shows that a throttle is over. Linux 6.16 restarts the event before it records
- * that, so at a short period the record comes after that of the next throttle. The sample that
- * Linux throttles on follows the throttle's record, which may be missing if the ring was full.
+ * Only a sample shows that a throttle is over. Linux 6.16 restarts the event before it writes the
+ * unthrottle record, so at a short period that record comes after the next throttle record. The
+ * sample that causes a throttle follows the throttle record, which may be missing if the ring was
+ * full.
  */
 static void drain(struct collection *collection)
 {
@@ -142,7 +146,10 @@ static void collect(struct collection *collection)
 	}
 }
 
-/* Our threads never sleep while they sample, but a signal can stop them, and then the core does. */
+/*
+ * Our threads never sleep while they sample, but a signal can stop them. The core then sleeps with
+ * IBS on, which can meet erratum 1215.
+ */
 static bool may_sample_whole_cpu(void)
 {
 	return !has_erratum_1215() || !linux_system()->nmi_hazard;

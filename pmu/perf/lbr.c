@@ -8,13 +8,16 @@
 #include "pmu/perf/ring.h"
 #include "pmu/perf/system.h"
 
-/* Prime, so that the samples fall all over the lap. */
+/* The period is prime, so that the samples fall all over the workload's loop. */
 #define PERIOD 20011
 
 /* A sample is the number of entries, and then each one's source, target and flags. */
 #define ENTRY_WORDS 3
 
-#define WRONG_PATH 1 /* in bits 25:24 of the flags, from Linux 6.1 */
+/*
+ * Since Linux 6.1, bits 25:24 of an entry's flags have this value for a branch on the wrong path.
+ */
+#define WRONG_PATH 1
 
 /* perf has no filter for direct jumps. */
 static const uint64_t filters[BRANCH_KINDS] = {

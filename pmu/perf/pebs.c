@@ -8,7 +8,7 @@
 #include "pmu/perf/ring.h"
 #include "pmu/perf/system.h"
 
-/* A sample's fields: its address, the registers' ABI, and the two registers. */
+/* A sample has the address, the registers' ABI, and then the two registers. */
 #define FIELD_ADDRESS 0
 #define FIELD_ABI     1
 #define FIELD_RSI     2
@@ -37,8 +37,8 @@ static int open_precise(uint64_t period)
 static void hand_over(const struct precise_sampling *sampling, const uint64_t *fields)
 {
 	/*
-	 * Where a record may have no registers, Linux gives others without saying so. Linux 7.3
-	 * leaves them out of a sample that has skidded into the kernel.
+	 * Where a PEBS record may have no registers, Linux substitutes others without saying so.
+	 * Linux 7.3 leaves the registers out of a sample that has skidded into the kernel.
 	 */
 	const struct precise_sample sample = {
 		.has_address = true,
@@ -75,8 +75,9 @@ static struct precise_run sample_records(const struct precise_sampling *sampling
 }
 
 /*
- * QEMU's -cpu host passes CPUID's bits on, but clears the format. Linux takes that for Core 2's,
- * and so accepts :p, though not :ppp, which every core has whose PEBS a hypervisor can lend.
+ * QEMU's -cpu host passes on CPUID's PEBS bits, but clears the record format. Linux takes format 0
+ * for Core 2's, and so accepts :p but not :ppp. Every core whose PEBS a hypervisor can lend has
+ * :ppp.
  */
 static bool lacks_format(void)
 {

@@ -65,8 +65,8 @@ static uint64_t counters_that_count(enum event event)
 }
 
 /*
- * A counter is reached behind placeholders on all before it, and a host backs each of those with a
- * real counter. So if it keeps one for its own watchdog, a guest's last counter gets none.
+ * A counter is reached by putting placeholders on all before it, and a host backs each with a real
+ * counter. So if the host keeps one for its watchdog, the guest's last counter gets none.
  */
 static uint64_t starved(uint64_t counting)
 {
@@ -93,7 +93,10 @@ void withdraw_silent_counters(struct unit *core)
 
 		tried |= offered;
 		alive |= counting;
-		/* With no host to filter it, the event stays for its own check to fail. */
+		/*
+		 * If no host can be filtering the event, it stays on offer, so that its check
+		 * fails.
+		 */
 		if (offered && !counting &&
 		    (traits()->may_filter_events || event == EVENT_INSTRUCTIONS))
 			core->silent_events |= BIT(event);

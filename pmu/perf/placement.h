@@ -6,7 +6,7 @@
 
 #include "pmu/units.h"
 
-/* Fills `usable`, and this_perf()'s `held` and `reachable`. */
+/* Fills this_pmu()'s `usable`, and this_perf()'s `held` and `reachable`. */
 void find_free_counters(void);
 
 /*

@@ -68,7 +68,9 @@ static uint64_t microcode_revision(void)
 		       : MICROCODE_UNKNOWN;
 }
 
-/* Permission does not depend on the PMU, so a timer's event tells even where there is none. */
+/*
+ * Permission does not depend on the PMU, so a software event tests it even where there is no PMU.
+ */
 static bool may_open(bool in_ring0, bool whole_cpu)
 {
 	struct perf_event_attr timer = {
@@ -80,7 +82,10 @@ static bool may_open(bool in_ring0, bool whole_cpu)
 	return file >= 0;
 }
 
-/* Linux has names of its own for these fixed counters, and limits the general ones by model. */
+/*
+ * Linux has its own event codes for these fixed counters. Which general counters may take the same
+ * events depends on the model, so those are not used.
+ */
 static void keep_to_fixed_counter(struct capabilities *caps, enum event event)
 {
 	caps->events[event].counters &= FIXED_COUNTERS;
@@ -131,7 +136,7 @@ void pmu_discover(void)
 	cpu_perf.core_type = type == NOT_TOLD ? PERF_TYPE_RAW : (uint32_t)type;
 	pmu->cpu = identity_decode(cpuid);
 	pmu->caps = capabilities_decode(&pmu->cpu, cpuid);
-	/* Unless the CPU can make CPUID fault, a program in such a domain reads the real one. */
+	/* Unless the CPU can make CPUID fault, a program in a PV domain reads the real CPUID. */
 	if (linux_system()->is_xen_pv) {
 		pmu->cpu.is_guest = true;
 		pmu->cpu.hypervisor = "xen";
@@ -146,7 +151,7 @@ void pmu_discover(void)
 	pmu->traits.counts_ring0 = may_open(true, false);
 	cpu_perf.sees_whole_cpu = may_open(true, true);
 	cpu_perf.refusal = open_beside_guests();
-	/* sysfs tells even a user who may open nothing, where it is mounted. */
+	/* sysfs, if mounted, shows the driver even to a user who may open no event. */
 	cpu_perf.has_driver =
 		!cpu_perf.refusal || (cpu_perf.refusal != ENOENT &&
 				      (type != NOT_TOLD || device_type("software") == NOT_TOLD));

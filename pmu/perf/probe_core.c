@@ -11,7 +11,7 @@
 #include "pmu/perf/system.h"
 
 #define PROBE_INSTRUCTIONS 200000
-/* Short enough that even the cycles of that work, at the highest IPC, hold several. */
+/* Even at the highest IPC, the probe's work lasts several of these periods in cycles. */
 #define PROBE_PERIOD   15000
 #define PROBE_ATTEMPTS 3
 

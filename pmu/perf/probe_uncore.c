@@ -9,7 +9,7 @@
 #include "pmu/uncore_events.h"
 
 #define WALK_LINES 1024
-/* Energy is updated about once a millisecond, and all else at once. */
+/* Energy counters are updated about once a millisecond, and the others at once. */
 #define PATIENCE_MS 200
 
 static char walked[WALK_LINES * CACHE_LINE_SIZE] ALIGNED(CACHE_LINE_SIZE);
@@ -24,7 +24,10 @@ static bool may_try(struct unit *unit, const char *device)
 	return unit->state == UNIT_WORKING;
 }
 
-/* What the event counts while memory is read, for at most `patience_ms` more if that is nothing. */
+/*
+ * Returns the event's count over reads of memory, which go on for up to `patience_ms` while it is
+ * 0.
+ */
 static uint64_t try_event(struct unit *unit, const char *device, uint64_t code,
 			  uint64_t patience_ms)
 {
@@ -114,8 +117,10 @@ static void probe_msr(struct unit *unit)
 		return;
 	try_listed(unit, "msr", "aperf", "aperf");
 	try_listed(unit, "msr", "mperf", "mperf");
-	/* Linux 6.1 lists it even where the erratum makes it leave it off. A guest cannot turn it
-	 * on. */
+	/*
+	 * Linux 6.1 lists IRPERF even where it leaves it off for the erratum. A guest cannot turn
+	 * IRPERF on.
+	 */
 	if (!erratum(ERRATUM_IRPERF) && !is_guest())
 		try_listed(unit, "msr", "irperf", "irperf");
 	if (!*unit->evidence)

@@ -6,12 +6,12 @@
 #include "lib/string.h"
 #include "pmu/perf/system.h"
 
-/* Room for MAX_PERIODS samples of 24 bytes, and a third more. */
+/* These pages hold MAX_PERIODS samples of 24 bytes, and a third more. */
 #define SAMPLE_PAGES 8
 
 static _Thread_local struct {
 	struct perf_event_mmap_page *page;
-	size_t size; /* of the data, which follows that page */
+	size_t size; /* This is the size of the data that follows `page`. */
 } ring;
 
 int ring_map(int file, size_t pages)
@@ -22,7 +22,7 @@ int ring_map(int file, size_t pages)
 	if (start == MAP_FAILED) {
 		int error = errno;
 
-		/* perf refuses with ENOMEM too, which is a finding. */
+		/* ENOMEM may be our own lack of memory, or perf's refusal, which is a finding. */
 		give_up_unless_room_for(size);
 		return error;
 	}

@@ -7,7 +7,7 @@
 
 #define RING_PAGE_SIZE (4 * KIB)
 
-/* The longest is a branch stack; the rest of a longer one is left out. */
+/* The fields have room for a branch stack, the longest record in use. A longer one is cut short. */
 struct ring_record {
 	struct perf_event_header header;
 	uint64_t fields[100];
@@ -15,15 +15,15 @@ struct ring_record {
 
 /* `pages` is 0 or a power of two. Each returns 0 or an errno. */
 int ring_map(int file, size_t pages);
-/* As large as the limit on locked memory allows, up to what one run of sample() needs. */
+/* Maps as much as the limit on locked memory allows, up to what one run of sample() needs. */
 int ring_map_for_samples(int file);
 void ring_unmap(void);
 
 const volatile struct perf_event_mmap_page *ring_page(void);
 
-/* Grows with each record that Linux writes. */
+/* Returns how many bytes Linux has written so far. */
 uint64_t ring_written(void);
-/* Grows likewise with each that ring_next() takes out. */
+/* Returns how many bytes ring_next() has taken out so far. */
 uint64_t ring_taken(void);
 /* Whether Linux may have dropped a record of that size, for want of room. */
 bool ring_is_full(size_t record_size);

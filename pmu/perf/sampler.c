@@ -12,7 +12,7 @@ enum {
 };
 
 #define SAMPLE_SIZE (sizeof(struct perf_event_header) + SAMPLE_FIELDS * sizeof(uint64_t))
-/* More than the ring holds. */
+/* This is more samples than the ring buffer holds. */
 #define MAX_SAMPLES  (2 * MAX_PERIODS)
 #define WAITING_STEP 1000
 
@@ -56,8 +56,8 @@ static bool read_records(struct books *books)
 }
 
 /*
- * The last PMI may still be on its way. The work goes on only then, since the loss of a further PMI
- * would go unseen.
+ * The last PMI may still be on its way. The work goes on only while that PMI is awaited, since the
+ * loss of a further one would go unseen.
  */
 static void outlast_the_skid(struct books *books)
 {

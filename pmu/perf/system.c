@@ -61,7 +61,7 @@ int64_t device_type(const char *device)
 	return read_number(PMU_DEVICES, device, "/type");
 }
 
-/* `list` is such as 0-3,8. */
+/* `list` has the form 0-3,8. */
 static bool lists_cpu(char *list, unsigned cpu)
 {
 	do {
@@ -87,8 +87,7 @@ int64_t core_device_type(unsigned cpu)
 	return device_type("cpu");
 }
 
-/* Linux looks at the flags before anything else, so only a call that it never saw ends otherwise.
- */
+/* Linux checks the flags first, so bad flags give EINVAL unless the call never reached perf. */
 static bool call_reaches_linux(void)
 {
 	return syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL) < 0 && errno == EINVAL;
@@ -123,7 +122,10 @@ static enum system_call try_call(void)
 										   : CALL_FILTERED;
 }
 
-/* The two drivers take unknown NMIs for their watchdog's. Built in or not, sysfs lists them. */
+/*
+ * hpwdt and ipmi_watchdog take an unknown NMI for their watchdog's. sysfs lists both drivers, even
+ * when they are built in.
+ */
 static const char *nmi_hazard(void)
 {
 	int64_t unknown = perf_sysctl("unknown_nmi_panic");
