@@ -2,9 +2,9 @@
 
 #include "lib/format.h"
 
-/* Some 60 instructions around the work are counted too, which must stay well below half of it. */
+/* Some 60 instructions around a piece count too, and must stay well below half of its length. */
 #define SHORTEST_PIECE 256
-/* That is still enough for a machine that loses one PMI in a few dozen to fail every time. */
+/* A run this short still fails every time on a machine that loses one PMI in a few dozen. */
 #define PERIODS_AFTER_A_LOSS 50
 
 /* A kernel in ring 3 is counted as it returns from a PMI: Linux 6.1 takes 370 instructions. */

@@ -13,13 +13,16 @@
 struct ledger expect_clean_ledger(struct check *check, const char *labels,
 				  struct sampling sampling);
 
-/* At least `least` came, unless Linux throttled them. */
+/* Expects that at least `least` PMIs came, unless the ledger has gaps. */
 void expect_pmis(struct check *check, struct ledger ledger, uint64_t least);
 
-/* Both, labelled with the counter and the event. */
+/* Calls both functions above, and labels the records with the counter and the event. */
 void expect_pmis_from(struct check *check, struct sampling sampling, uint64_t least);
 
-/* Its parts, for work of the caller's own. An attempt fills `run`, and says how good it is. */
+/*
+ * These parts of expect_clean_ledger() serve a caller with its own workload. An attempt fills
+ * `run`, and returns how good the run was.
+ */
 typedef enum run_quality (*sampling_attempt)(void *context, bool with_witness, struct sampled *run);
 struct sampled sample_with_retries(sampling_attempt attempt, void *context, unsigned *retries);
 void expect_right_interrupts(struct check *check, const struct ledger *ledger);

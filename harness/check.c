@@ -31,7 +31,9 @@ void check_conclude(struct check *check, enum verdict verdict, const char *reaso
 	check->verdict = verdict;
 	format(check->reason, sizeof(check->reason), "%s", reason);
 
-	/* A long reason may be cut after a space. Readers drop that, and the checksum would fail.
+	/*
+	 * A long reason may be cut after a space. Parsers drop a trailing space, which would break
+	 * the log's checksum.
 	 */
 	for (size_t end = strlen(check->reason); end && check->reason[end - 1] == ' '; end--)
 		check->reason[end - 1] = '\0';

@@ -13,7 +13,7 @@
 #include "pmu/errata.h"
 #include "pmu/finding.h"
 
-/* From the weakest to the strongest. The strongest that any CPU reaches is the check's. */
+/* Verdicts go from weakest to strongest. A check gets the strongest that any CPU reaches. */
 enum verdict {
 	VERDICT_SKIP,
 	VERDICT_PASS,
@@ -31,18 +31,19 @@ struct check {
 	const struct declaration *declaration;
 	enum verdict verdict;
 	unsigned expectations, failures;
-	unsigned attempts; /* of the loop that is asking retry() */
-	int retries;	   /* for the next record; negative if nothing has asked */
+	unsigned attempts; /* The current retry() loop has repeated this often. */
+	/* The next record shows this. It is negative if retry() was not called. */
+	int retries;
 	char reason[REASON_SIZE];
 	char headline[HEADLINE_SIZE];
 	char subject[80];
 	struct records records;
 };
 
-/* Labels, such as "counter=%s", that start each record from here on. */
+/* Sets the labels, such as "counter=%s", that start each record from here on. */
 void subject(struct check *check, const char *labels, ...) PRINTF_LIKE(2, 3);
 
-/* Figures as key=value pairs; records.h explains ~key. */
+/* Records figures as key=value pairs; records.h explains ~key. */
 void record(struct check *check, const char *figures, ...) PRINTF_LIKE(2, 3);
 void record_histogram(struct check *check, const char *unit, const struct histogram *histogram);
 
@@ -51,7 +52,7 @@ void record_histogram(struct check *check, const char *unit, const struct histog
 void record_finding(struct check *check, struct finding_id id, const char *evidence, ...)
 	PRINTF_LIKE(3, 4);
 
-/* The run's main figure in a few words, for the screen. The first one stays. */
+/* Gives the run's main figure in a few words, for the screen. Only the first call has an effect. */
 void headline(struct check *check, const char *words, ...) PRINTF_LIKE(2, 3);
 
 /* Each fails the check, with both values, and returns false if `observed` is not as expected. */
@@ -63,14 +64,14 @@ bool expect_at_least(struct check *check, const char *what, int64_t observed, in
 bool expect_at_most(struct check *check, const char *what, int64_t observed, int64_t most);
 bool expect_word(struct check *check, const char *what, const char *observed, const char *expected);
 
-/* For a symptom that was seen: makes the verdict `known` if this model has the erratum. */
+/* Call this on seeing a symptom. If this model has the erratum, the verdict becomes `known`. */
 bool excused_by(struct check *check, enum erratum which);
-/* The same for a finding that every KVM of today has. Under another hypervisor this is false. */
+/* Does likewise under KVM, for a bug that every current KVM has. Elsewhere it returns false. */
 bool excused_under_kvm(struct check *check, const char *finding);
 
-/* The CPU lacks something. */
+/* Skips the check because the CPU lacks something that the check needs. */
 void skip(struct check *check, const char *reason, ...) PRINTF_LIKE(2, 3);
-/* Another CPU measures for this one, so its verdict is the check's. */
+/* Skips the check on this CPU, because another CPU measures and gives the verdict. */
 void stand_by(struct check *check);
 /* The measurement could not be made, which says nothing either way. */
 void inconclusive(struct check *check, const char *reason, ...) PRINTF_LIKE(2, 3);
@@ -87,17 +88,21 @@ static inline unsigned by_effort(unsigned quick, unsigned normal, unsigned thoro
 	return effort == EFFORT_NORMAL ? normal : thorough;
 }
 
-/* How often a disturbed measurement is made before its result stands. */
+/* A disturbed measurement is made at most this often before its result stands. */
 #define ATTEMPTS 4
 
 /*
- * For `do { measure } while (retry(check, is_bad, ATTEMPTS));`. True while it is bad and there are
- * attempts left. The next record ends with ~retries=, so that no retry goes unseen.
+ * Use this as `do { measure } while (retry(check, is_bad, ATTEMPTS));`. It returns true while the
+ * measurement is bad and attempts are left. The next record ends with ~retries=, so that no retry
+ * goes unseen.
  */
 bool retry(struct check *check, bool is_bad, unsigned most_attempts);
 
-/* For the runner. */
+/* The remaining functions are mainly for the runner. */
 void check_begin(struct check *check, const struct declaration *declaration);
-/* Makes it an error if it passed with nothing measured, or judged what it may only observe. */
+/*
+ * Gives the verdict `error` to a check that passed with nothing measured, and to an observation
+ * that tested an expectation.
+ */
 void check_end(struct check *check);
 void check_conclude(struct check *check, enum verdict verdict, const char *reason);

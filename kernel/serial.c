@@ -9,7 +9,7 @@
 
 #define UART_REGISTERS 8
 
-/* COM1, COM2 and the firmware's console. */
+/* There is room for COM1, COM2 and the firmware's console. */
 static struct uart ports[3];
 static unsigned port_count;
 static bool has_xen_console;
@@ -83,7 +83,7 @@ bool serial_is_open(void)
 	return port_count || has_xen_console;
 }
 
-/* Taking turns keeps every FIFO busy, so that two ports take no longer than one. */
+/* The ports take turns, which keeps every FIFO busy, so two take no longer than one. */
 static void write_to_all(const char *text)
 {
 	for (; *text; text++) {

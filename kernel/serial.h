@@ -3,7 +3,10 @@
 
 #include "lib/types.h"
 
-/* Opens what serial= asks for. Returns NULL, or why it could not and opened the usual ones. */
+/*
+ * Opens the port that serial= asks for, and returns NULL. If that port is missing, it opens the
+ * usual ports and returns an error message.
+ */
 const char *serial_open(unsigned choice);
 bool serial_is_open(void);
 void serial_write_line(const char *line);

@@ -3,7 +3,7 @@
 
 #define ITERATIONS  10000
 #define EVENT_BIT_8 BIT(32)
-/* Two runs of one event differ by what interrupts add, which is far less than this part. */
+/* Two runs of one event differ by what interrupts add, which is far less than one part in 16. */
 #define ALIKE_WITHIN 16
 
 enum likeness {

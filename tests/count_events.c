@@ -5,7 +5,10 @@
 #define MAX_ITERATIONS_PER_CYCLE 4
 /* The loop touches no memory; only time that is not the loop's own can make it this slow. */
 #define MAX_CYCLES_PER_INSTRUCTION 100
-/* The slowest reference clock, a crystal of about 20 MHz, ticks a few dozen times in this many. */
+/*
+ * Even the slowest reference clock, of about 20 MHz, ticks a few dozen times in this many
+ * iterations.
+ */
 #define CYCLE_ITERATIONS 10000
 
 /*
@@ -95,8 +98,9 @@ static unsigned runs_at_least_count(unsigned counter, uint64_t *least, uint64_t 
 }
 
 /*
- * What the SDM says of retired instructions leaves no room for chance. Interrupts and SMIs do add
- * to a run, but come milliseconds apart, so they cannot spoil half of these on every attempt.
+ * By the SDM, the count of retired instructions leaves no room for chance. Interrupts and SMIs do
+ * add to a run, but come milliseconds apart, so they cannot spoil half of the runs on every
+ * attempt.
  */
 static void count_repeatable(struct check *check)
 {

@@ -21,7 +21,9 @@ static int64_t expect_count(struct check *check, struct counting counting)
 {
 	char what[] = "ring ? work with USR=? OS=?";
 	int64_t counted = count_events(counting).events;
-	/* A count is the difference of two runs, and either may have gained. */
+	/*
+	 * A count is the difference of two runs, and either may have gained events as it started.
+	 */
 	int64_t gain = gain_at_start(counting.counter);
 
 	format(what, sizeof(what), "ring %d work with USR=%d OS=%d", counting.ring == RING3 ? 3 : 0,
@@ -32,7 +34,7 @@ static int64_t expect_count(struct check *check, struct counting counting)
 	return counted;
 }
 
-/* Exactness is count_instructions' subject; here it is all of the work or none of it. */
+/* count_instructions tests exactness. Here a counter need only count all of the work, or none. */
 static int64_t expect_all(struct check *check, struct counting counting, uint64_t ring,
 			  uint64_t more_rings)
 {

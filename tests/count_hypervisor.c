@@ -3,7 +3,10 @@
 
 #define ITERATIONS 12
 #define EXITS	   (ITERATIONS * CPUIDS_PER_ITERATION)
-/* A host may count the VM entry, as AMD's do, and the exit. It can hide, so CPUID has no say. */
+/*
+ * A host may count the VM entry, as AMD's do, and the exit. A hypervisor can hide from CPUID, so
+ * this allowance holds on every machine.
+ */
 #define MAX_EXCESS_PER_EXIT 2
 
 static int64_t excess_with_exits(struct check *check, enum event event, bool unbounded)

@@ -10,7 +10,7 @@ static const struct listed_event {
 	workload_function work;
 	unsigned cpuid_bit;
 	uint16_t code;
-	bool is_rare; /* A loop of registers has hardly any. */
+	bool is_rare; /* A loop that uses only registers causes hardly any such events. */
 } listed_events[] = {
 	{"bus-cycles", work_missing, 0, 0, false},
 	{"cache-references", work_missing, 0, 0, true},
@@ -38,7 +38,7 @@ static struct placed_event place(const struct listed_event *listed)
 	return place_generic_event(machine, listed->name);
 }
 
-/* An event that is wired to cycles, instructions or branches counts every iteration at least. */
+/* An event that is miswired to cycles, instructions or branches would count in every iteration. */
 static void expect_rare(struct check *check, unsigned counter, uint64_t select)
 {
 	int64_t counted = count_raw(check, (struct raw_count){counter, select, work_loop,
@@ -61,7 +61,7 @@ static void count_listed_events(struct check *check)
 	for (size_t i = 0; i < ARRAY_SIZE(listed_events); i++) {
 		const struct listed_event *listed = &listed_events[i];
 		struct placed_event event = place(listed);
-		/* Only a counter that is known to count can tell on an event. */
+		/* A count of 0 blames the event only on a counter that is known to work. */
 		uint64_t counters = event.counters & this_pmu()->usable & ~this_pmu()->withdrawn;
 
 		if (!counters)
@@ -96,7 +96,8 @@ REQUIREMENT(
 	"Every other listed event moves: bus cycles, cache references and misses, branch misses, top-down",
 	"SDM, Pre-defined Architectural Performance Events; Linux, events/amd/core.c");
 
-#define AMD_MICROCODED_OPS 0x1000000c2 /* event 0x1c2, whose low byte is retired branches */
+/* This selects event 0x1c2. Its low byte alone, 0xc2, is retired branches. */
+#define AMD_MICROCODED_OPS 0x1000000c2
 
 /*
  * AMD's event numbers have 12 bits, of which the upper four lie in bits 35:32 of the select. KVM

@@ -16,7 +16,9 @@ static void overcount_locks(struct check *check)
 	struct counting plain = counting_of(EVENT_SPECULATIVE_LOCKS, &workload_loop, FEW_LOCKS);
 	struct counting retired = counting_of(EVENT_INSTRUCTIONS, &workload_locked, MANY_LOCKS);
 	int64_t speculated = count_events(locks).events;
-	/* Before Zen the code may mean something else, which the plain loop would move too. */
+	/*
+	 * Before Zen the event code may mean something else, which the plain loop would count too.
+	 */
 	bool only_locks = speculated > 0 && count_events(plain).events == 0;
 	int64_t excess = count_excess(retired);
 

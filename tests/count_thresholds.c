@@ -60,7 +60,7 @@ static void expect_thresholds_of_instructions(struct check *check, unsigned coun
 {
 	uint64_t instructions = this_pmu()->caps.events[EVENT_INSTRUCTIONS].code;
 
-	/* Each cycle that counts uses up two of them. */
+	/* Each cycle that counts retires at least two of the loop's instructions. */
 	expect_of_loop(check, "pairs", counter, instructions | EVTSEL_CMASK(2), 0,
 		       ITERATIONS * LOOP_INSTRUCTIONS / 2 + HARDLY_ANY);
 	/* Nothing retires while a load waits for memory, so retiring begins again and again. */

@@ -12,7 +12,10 @@ static void run_together(uint64_t counters, uint64_t instructions, uint64_t *cou
 		counts[counter] = counter_read(counter);
 }
 
-/* Of one round. A clock has no known count, so it is stuck only if it stands still. */
+/*
+ * Runs one round. A counter of cycles or slots has no known count, so it is stuck only if it reads
+ * 0.
+ */
 static void try_together(uint64_t counters, uint64_t *stuck, uint64_t *excessive)
 {
 	uint64_t in_short[MAX_COUNTERS];
@@ -65,7 +68,10 @@ static void count_together(struct check *check)
 		uint64_t now_excessive;
 
 		try_together(counters, &now_stuck, &now_excessive);
-		/* Counters that take turns are not at once, so the best single round counts. */
+		/*
+		 * Counters that take turns do not count at once, so rounds are not combined: the
+		 * best one stands.
+		 */
 		if (count_bits(now_stuck) < count_bits(stuck))
 			stuck = now_stuck;
 		excessive &= now_excessive;

@@ -97,11 +97,16 @@ REQUIREMENT(ibs_shortest_period, ibs, NEEDS_UNIT(IBS_OP),
 	    "IBS samples at the shortest legal periods",
 	    "APM, IbsOpMaxCnt and IbsFetchMaxCnt; Linux, perf_ibs_init()");
 
-/* Its low 20 bits alone would end a dozen times in the short work, the whole not once. */
+/*
+ * The period's low 20 bits alone would expire a dozen times in the short work, and the whole period
+ * not once.
+ */
 #define EXTENDED_PERIOD	 (0x100000 + IBS_PERIOD)
 #define SHORT_ITERATIONS 5000
 
-/* APM: with OpCntExt, IbsOpMaxCnt has seven more bits. An SMI can use a period up, hence retries.
+/*
+ * APM: with OpCntExt, IbsOpMaxCnt has seven more bits. An SMI can use up a period, so the check
+ * retries.
  */
 static void ibs_extended_period(struct check *check)
 {

@@ -1,13 +1,13 @@
 /* What IBS says of memory, which perf mem and perf c2c go by. */
 #include "harness/ibs_audit.h"
 
-/* The flush and the fence are many ops each. */
+/* Few samples hit a load, since the workload's flush and fence are many ops each. */
 #define MOST_SAMPLES_FOR_A_LOAD 100
 #define PAGE_OFFSET		MASK(12)
 
 struct loads {
 	unsigned samples, missed;
-	unsigned timed; /* misses with a latency */
+	unsigned timed; /* This many misses came with a latency. */
 	unsigned with_width, wrong_width;
 	unsigned with_physical, wrong_physical;
 	unsigned with_source, from_dram;
@@ -15,11 +15,11 @@ struct loads {
 };
 
 struct two_loads {
-	unsigned wanted; /* of each */
+	unsigned wanted; /* This many samples are wanted of each load. */
 	struct loads flushed, cached;
 };
 
-/* Our own kernel maps memory one to one. Of another's mapping only the offset is known. */
+/* Our kernel maps memory one to one. Under another kernel only the offset in the page is known. */
 static bool is_mapped_to(uint64_t linear, uint64_t physical)
 {
 	return !((linear ^ physical) & (traits()->shares_cpu ? PAGE_OFFSET : UINT64_MAX));
@@ -158,7 +158,7 @@ static void expect_ops_filtered(struct check *check)
 	expect_eq(check, "samples of ops that use no memory", ops.without_memory, 0);
 }
 
-/* A lap is at least one fetch. */
+/* An iteration takes at least one fetch, so the work lasts at least this many periods. */
 #define FETCH_PERIODS 4
 
 static unsigned fetches_sampled(bool only_l3_misses)
@@ -207,7 +207,7 @@ REQUIREMENT(ibs_l3_miss_only, ibs, NEEDS_UNIT(IBS_OP),
 struct fetches {
 	unsigned samples, missed;
 	unsigned with_physical, physical_fits;
-	unsigned page_kib; /* the largest */
+	unsigned page_kib; /* This is the largest page size in any sample. */
 };
 
 static bool note_fetch(const struct precise_sample *sample, void *context)

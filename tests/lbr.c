@@ -32,7 +32,7 @@ static void expect_branches(struct check *check, uint64_t kinds, unsigned least)
 		inconclusive(check, "every entry is of a branch that never retired");
 }
 
-/* The ways out of the work take an entry each: its return, and the interrupt that samples it. */
+/* Leaving the work takes up to two entries: its return, and the interrupt that samples it. */
 #define ENTRIES_FOR_LEAVING 2
 
 static void lbr_order(struct check *check)

@@ -16,10 +16,11 @@ REQUIREMENT(pebs_works, precise, NEEDS_NOTHING, "PEBS, where it is listed, write
 
 struct pebs_account {
 	unsigned expected, recorded;
-	unsigned lost, surplus; /* summed over the runs, so that one cannot make up for the other */
-	unsigned outside;	/* records whose address is not in the work */
+	/* Each run adds to these apart, so that a surplus cannot hide a loss. */
+	unsigned lost, surplus;
+	unsigned outside; /* This many records have an address outside the work. */
 	unsigned with_registers, wrong_registers;
-	uint64_t laps_left; /* in the latest record of this run */
+	uint64_t laps_left; /* The latest record of this run had this loop count. */
 };
 
 static bool book_record(const struct precise_sample *sample, void *context)

@@ -3,12 +3,13 @@
 #include "harness/platform.h"
 #include "lib/format.h"
 
-/* At this period no skid is an excuse: it is a hundred times what rr allows Zen. */
+/* No skid excuses a merged PMI at this period, which is a hundred times what rr allows Zen. */
 #define PERIOD_CEILING 10000000
-/* A period is well above the skid at this many times the largest that was measured. */
+/* A period counts as well above the skid if it is this many times the largest skid measured. */
 #define SKID_MARGIN 4
 
-#define SHORT_PERIOD 10007 /* prime, so that PMIs fall on every instruction of the loop */
+/* The period is prime, so that PMIs fall on every instruction of the loop. */
+#define SHORT_PERIOD 10007
 
 #define CLOCK_PERIOD 30000
 #define CLOCK_WORK   1500000
@@ -76,7 +77,7 @@ REQUIREMENT(pmi_every_n, interrupts, NEEDS_SAMPLING | ESSENTIAL,
 	    "Exactly one PMI comes for every N instructions, as an NMI and as a fixed vector",
 	    "SDM, IA32_PERFEVTSELx and Local Vector Table; APM, PerfEvtSel");
 
-/* More than one PMI, or the counter might fire only once. */
+/* Two PMIs are required, since a broken counter might interrupt only once. */
 static void expect_instruction_pmis(struct check *check, unsigned counter, uint64_t periods)
 {
 	struct sampling sampling = sampling_of_instructions(ROOMY_PERIOD / 2, periods);

@@ -2,9 +2,11 @@
 #include "harness/check.h"
 #include "pmu/driver.h"
 
-/* rr allows Intel 125 conditional branches and family 15h 250, but Zen 10,000. */
+/*
+ * rr allows a skid of 125 conditional branches on Intel and 250 on family 15h, but 10,000 on Zen.
+ */
 #define LONG_SKID 1000
-/* The overshoot is measured in full even where it spans periods, so these need not be long. */
+/* The overshoot is measured in full even where it spans periods, so the periods can be short. */
 #define SKID_PERIOD    20011
 #define LATENCY_PERIOD 20011
 #define BATCH	       96
@@ -25,7 +27,7 @@ static bool measure_overshoots(struct check *check, struct histogram *histogram,
 
 	/* Without the witness, Zen 1 loses no PMI. */
 	sampling.no_witness = true;
-	/* Many periods even if they are cycles and the IPC is 10; not too many if it is 1/8. */
+	/* In cycles, this work lasts many periods at an IPC of 10, and not too many at 1/8. */
 	sampling.instructions = (BATCH + 1) * sampling.period + sampling.period / 2;
 	while (histogram->total < wanted) {
 		if (!add_overshoots(histogram, sampling)) {
@@ -66,7 +68,7 @@ static void pmi_latency(struct check *check)
 		.counted_rings = BOTH_RINGS,
 	};
 
-	/* Linux reads the counter deep in its handler, so its figure is one of its own. */
+	/* Linux reads the counter deep in its handler, so the figure gets a label of its own. */
 	if (traits()->is_a_process)
 		subject(check, "handler=linux");
 	measure_overshoots(check, &latency, sampling, "cycles");

@@ -5,7 +5,7 @@
 #include "harness/audit.h"
 #include "harness/known_count.h"
 
-/* rr's own test uses about as many. */
+/* rr's own test of the counter uses about as many branches. */
 #define PERIOD 500
 
 /*
@@ -30,7 +30,10 @@ static bool is_withheld(struct check *check)
 	return true;
 }
 
-/* The vendors' event lists: taken or not, they count; calls, returns and jumps do not. */
+/*
+ * By the vendors' event lists, conditional branches count whether taken or not, and calls, returns
+ * and jumps do not.
+ */
 static void count_conditional(struct check *check)
 {
 	if (!is_withheld(check))
@@ -40,7 +43,7 @@ REQUIREMENT(count_conditional, counting, NEEDS_CONDITIONALS,
 	    "Conditional branches, and no others, count exactly, as rr needs",
 	    "Intel, BR_INST_RETIRED.COND; AMD, PMCx0D1; rr, PerfCounters.cc");
 
-/* Zen's skid can span all these periods, so one PMI is the least. rr needs `max_skid` small. */
+/* Zen's skid can span all these periods, so only one PMI is required. rr needs `max_skid` small. */
 static void pmi_conditional(struct check *check)
 {
 	uint64_t branches = by_effort(4, 24, 400) * PERIOD + PERIOD / 2;

@@ -1,7 +1,7 @@
-/* The units beside the core. Trying each one is the measurement; these judge what it showed. */
+/* These checks cover the units beside the core. Each judges what the unit's probe measured. */
 #include "harness/unit_check.h"
 
-/* Linux drives four or more. Which events a desktop's fabric counts is not published. */
+/* Linux drives four or more such counters. The events of a desktop's fabric are not published. */
 static void df_works(struct check *check)
 {
 	expect_unit_works_if_present(check, UNIT_DF);

@@ -6,12 +6,12 @@
 
 #define UART_THR 0
 #define UART_IER 1
-#define UART_FCR 2 /* when written */
-#define UART_IIR 2 /* when read */
+#define UART_FCR 2 /* A write reaches this register. */
+#define UART_IIR 2 /* A read reaches this register. */
 #define UART_LCR 3
 #define UART_MCR 4
 #define UART_LSR 5
-#define UART_DLL 0 /* while LCR_DLAB is set */
+#define UART_DLL 0 /* The divisor is here while LCR_DLAB is set. */
 #define UART_DLM 1
 
 #define IER_PROBE     0x05
@@ -26,7 +26,7 @@
 
 #define FIFO_SIZE 16
 
-/* Far beyond any baud rate: a virtual port stalls for as long as its reader does. */
+/* The limit is far longer than any baud rate needs, as a virtual port stalls with its reader. */
 #define STALL_LIMIT_US 3000000
 #define MAX_TIMEOUTS   3
 

@@ -49,7 +49,7 @@ static void say_core(struct sentence *text, const struct outcome *outcome, const
 		    strchr(core->cpus, '-') || strchr(core->cpus, ',') ? "s" : "", core->cpus);
 }
 
-/* The checks run from the most basic, so the first to fail is the one to tell. */
+/* The most basic checks run first, so the headline names the first that failed. */
 static void say_why_failed(struct sentence *text, const struct outcome *outcome)
 {
 	const struct result *failed = first_with(outcome, VERDICT_FAIL);

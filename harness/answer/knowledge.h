@@ -8,8 +8,7 @@
 
 #define MAX_SIGNS 512
 
-/* Signs are numbered from 1. A list of them ends with 0, and has minus those that must be unseen.
- */
+/* Signs are numbered from 1. A list ends with 0, and a negated sign must not be seen. */
 typedef const int16_t *sign_list;
 
 struct comparison {
@@ -24,13 +23,16 @@ extern const struct condition {
 	const struct comparison *comparisons;
 } conditions[];
 
-/* The evidence that a finding needs, and that on which it is a deviation, if it can be one. */
+/* A row gives the signs that a finding needs, and any that make the finding a deviation. */
 extern const struct known_finding {
 	const char *id;
 	sign_list evidence, deviation;
 } known_findings[];
 
-/* For each text, the first row of a finding counts that has the text and whose signs hold. */
+/*
+ * A finding's title, and likewise its remedy, comes from the first row that has one and whose signs
+ * hold.
+ */
 extern const struct wording {
 	const char *id;
 	sign_list when;
@@ -42,22 +44,22 @@ extern const struct symptom {
 	const char *check, *what, *low, *high;
 } symptoms[];
 
-/* A verdict's words for each state of the unit `core` that is not `working`. */
+/* A row gives the headline for one state of the unit `core`, other than `working`. */
 extern const struct core_state {
 	const char *state, *verdict;
 } core_states[];
 
-/* What to say of a failure that no finding explains. The first row counts whose signs hold. */
+/* The first row whose signs hold says what to tell of a failure that no finding explains. */
 extern const struct unexplained {
 	sign_list when;
 	const char *text;
 } unexplained[];
-/* This takes the place of that text if a later failure has a finding. */
+/* This replaces the text from unexplained[] if a later failure has a finding. */
 extern const char *const clue_to_unexplained;
 
 extern const char *const tool_titles[];
 
-/* `tools` has a bit for each of those titles. The last rule fits every tool and every log. */
+/* `tools` has a bit for each of tool_titles[]. The last rule fits every tool and every log. */
 extern const struct tool_rule {
 	uint64_t tools;
 	sign_list when;

@@ -35,7 +35,7 @@ REQUIREMENT(count_across_switches, counting, NEEDS_INSTRUCTIONS,
 #define CALLS 32
 /* Linux's entry code saves 15 registers and restores them. */
 #define LEAST_PER_CALL 30
-/* The loop around the SYSCALL instruction. */
+/* The loop around SYSCALL takes at most this many instructions for each call. */
 #define MOST_IN_RING3 8
 
 static uint64_t work_system_calls(uint64_t iterations, uint64_t unused)
@@ -81,7 +81,10 @@ REQUIREMENT(count_system_calls, counting, NEEDS_INSTRUCTIONS | NEEDS_RING0_COUNT
 
 #define RDPMC_LIMIT_US 5000000
 
-/* The protocol of struct perf_event_mmap_page. False if Linux does not allow RDPMC just now. */
+/*
+ * Follows the protocol of struct perf_event_mmap_page. Returns false if Linux does not allow RDPMC
+ * just now.
+ */
 static bool read_by_rdpmc(int64_t *count)
 {
 	const volatile struct perf_event_mmap_page *page = ring_page();

@@ -6,14 +6,17 @@
 #include "pmu/perf/pmu.h"
 
 #define WORK_STEP 2000000
-/* Tens of milliseconds at the highest IPC. Linux takes turns every tick, of at most 10. */
+/*
+ * These steps take tens of milliseconds even at the highest IPC. Linux rotates the events at every
+ * tick, which is at most 10 ms.
+ */
 #define MOST_STEPS 250
 /* A turn this long cannot have passed in system calls and interrupts alone. */
 #define WHOLE_TURN_NS 10000000
 
 struct turns {
-	unsigned waiting; /* events that have counted nothing yet */
-	unsigned silent;  /* those of them that have had a counter for long enough */
+	unsigned waiting; /* This many events have counted nothing yet. */
+	unsigned silent;  /* This many of those have had a counter for a whole turn. */
 	uint64_t most;
 };
 

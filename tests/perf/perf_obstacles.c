@@ -1,4 +1,7 @@
-/* What Linux puts between a user and a healthy PMU. Each is a finding, whose remedy is the cure. */
+/*
+ * These checks find what Linux puts between a user and a healthy PMU. Each obstacle is a finding
+ * with a remedy.
+ */
 #include <errno.h>
 
 #include "harness/check.h"
@@ -7,12 +10,13 @@
 #include "pmu/perf/ring.h"
 #include "pmu/perf/system.h"
 
-/* What perf record asks for unless it is told otherwise: samples a second, and pages for each CPU.
- */
+/* By default perf record asks for this many samples a second, and this many pages for each CPU. */
 #define PERF_DEFAULT_RATE  4000
 #define PERF_DEFAULT_PAGES 128
 
-/* A refusal fails core_works. This names its cause, even where there is no PMU behind it. */
+/*
+ * core_works fails if Linux refuses events. This check names the cause, even where there is no PMU.
+ */
 static void perf_access(struct check *check)
 {
 	struct finding_id denial = perf_denial();
@@ -28,7 +32,7 @@ OBSERVATION(perf_access, core, RUNS_ALWAYS, "Which rings and tasks Linux lets th
 
 /*
  * Our other events are pinned, and push aside those of a `perf stat -a`. A group that is not pinned
- * shows them: if it needs every free counter, it gets less than all the time.
+ * reveals such events: if the group needs every free counter, it runs only part of the time.
  */
 static bool must_take_turns(uint64_t counters)
 {

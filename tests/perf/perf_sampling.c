@@ -12,7 +12,7 @@
 /* Even at the highest IPC this work takes several periods of cycles. */
 #define WORK	     2000000
 #define CYCLE_PERIOD 50000
-/* work_loop() fills less than this. */
+/* The code of work_loop() is shorter than this. */
 #define LOOP_BYTES CACHE_LINE_SIZE
 
 struct profile {
@@ -29,7 +29,9 @@ static struct perf_event_attr sampled_cycles(void)
 	return event;
 }
 
-/* For the group's only member. A sample has its address and then, if asked for, its branches. */
+/*
+ * Samples with the group's only member. A sample has an address and then, if asked for, branches.
+ */
 static struct profile profile_the_loop(void)
 {
 	struct profile profile = {0};
@@ -51,8 +53,8 @@ static struct profile profile_the_loop(void)
 #define FREQUENCY 4000
 
 /*
- * perf record's default. Linux starts at a period of 1 and lengthens it until the rate fits, so the
- * first PMIs come back to back.
+ * perf record samples at a frequency by default. Linux starts at a period of 1 and lengthens it
+ * until the rate fits, so the first PMIs come back to back.
  */
 static void pmi_frequency(struct check *check)
 {
@@ -119,7 +121,9 @@ static int64_t periods_with_signals(void)
 	return (int64_t)read.counts[0] / ROOMY_PERIOD;
 }
 
-/* rr stops a replay by this signal. It is sent from an interrupt that the NMI asks for. */
+/*
+ * rr stops a replay by the overflow's signal. Linux sends it from an irq_work that the NMI queues.
+ */
 static void pmi_signal(struct check *check)
 {
 	int64_t periods;
@@ -135,7 +139,7 @@ static void pmi_signal(struct check *check)
 REQUIREMENT(pmi_signal, interrupts, NEEDS_SAMPLING,
 	    "An overflow sends its signal to the task, as rr needs", "Linux, perf_event_open(2)");
 
-/* perf's :p. On AMD that is IBS, which has checks of its own. */
+/* This tries perf's :p modifier. On AMD :p means IBS, which has checks of its own. */
 static void perf_precise(struct check *check)
 {
 	struct perf_event_attr event = sampled_cycles();
@@ -153,7 +157,7 @@ OBSERVATION(perf_precise, interrupts, NEEDS_PMI | NEEDS_CYCLES,
 
 #define AMD_TAKEN_BRANCHES 0xc4
 
-/* perf record -b. Zen 3 has records only for its event of taken branches. */
+/* This tries what perf record -b does. Zen 3 has records only for its event of taken branches. */
 static void perf_branch_stack(struct check *check)
 {
 	struct perf_event_attr event = sampled_cycles();

@@ -39,7 +39,7 @@ struct tally {
 	int64_t unknown, pmis, idle_ms;
 };
 
-/* All CPUs share these. The first has a bit for each round in which an NMI went unclaimed. */
+/* All CPUs share these. rounds_hit has a bit for each round in which an NMI went unclaimed. */
 static uint64_t rounds_hit[CELLS];
 static bool profiler_seen;
 
@@ -58,7 +58,7 @@ static bool read_word(FILE **table, char word[32])
 	return false;
 }
 
-/* The number after `place` others in the row with that label. */
+/* Returns the number in column `place`, counted from 0, of the row with that label. */
 static uint32_t read_cell(FILE **table, const char *label, unsigned place)
 {
 	char word[32] = "";
