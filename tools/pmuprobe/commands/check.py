@@ -61,7 +61,7 @@ def main(args: argparse.Namespace) -> int:
     try:
         logs, expected = _judge(args)
     except UserError as error:
-        # A CI page with no test report, or with an old one, would hide this.
+        # A CI page with no test report, or with an old one, would hide this error.
         if args.junit is not None:
             write(args.junit, junit.render([unreadable("", str(error))]))
         raise

@@ -45,7 +45,7 @@ def _boot(args: argparse.Namespace, wanted: request.BootRequest, typed: list[ste
 
 
 def _write_unit_test(args: argparse.Namespace, typed: list[steps.Step]) -> str:
-    """The requirements are those of a run on the emulated PMU, which must have met them."""
+    """Takes the test's requirements from a run on the emulated PMU, which must pass."""
     wanted = request.from_arguments(args)
     if replace(wanted, cpu=None) != request.BootRequest() or args.slack is not None:
         raise UserError(f"--write {args.write} goes with no option but --cpu")

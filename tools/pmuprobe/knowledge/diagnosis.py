@@ -1,4 +1,4 @@
-"""Which of diagnoses.toml a log's figures call for."""
+"""Chooses the texts of diagnoses.toml that a log's figures call for."""
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,7 +68,7 @@ def signs_of_the_host(run: Run) -> list[str]:
 def handler_duties(run: Run) -> dict[str, list[str]]:
     """For each step that was left out, the deliveries that turned out to need it."""
     duties: dict[str, list[str]] = {}
-    # If the whole handler got only one PMI, no step can be blamed.
+    # If even the complete handler got only one PMI, no omitted step can be blamed.
     if run.data("pmi_rearm", omitted="nothing", delivered=1):
         return duties
     for record in run.data("pmi_rearm"):
@@ -98,7 +98,7 @@ def _unexplained(run: Run) -> list[Result]:
 
 
 def unknown_cause(run: Run) -> str | None:
-    """For a log whose headline is a failure that no finding explains."""
+    """Says where to look if the log's first failure has no finding."""
     first = next((result for result in run.results.values() if result.verdict is Verdict.FAIL),
                  None)
     if not first or first not in _unexplained(run):

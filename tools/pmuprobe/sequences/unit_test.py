@@ -1,4 +1,4 @@
-"""Steps as a test for kvm-unit-tests, which requires what the model did of a healthy CPU."""
+"""Writes steps as a test for kvm-unit-tests, with the model's requirements of a healthy CPU."""
 import re
 from itertools import accumulate
 from pathlib import Path
@@ -11,12 +11,13 @@ from .steps import Step
 UNSUPPORTED = ("cpu", "init", "pause", "migrate", "lbr", "pebs")
 LOOP_INSTRUCTIONS = 10
 COUNTER_MASK = (1 << 48) - 1
-# For each step. The test has compiled code between its steps, where the kernel has its own glue.
+# A count may be off by this much for each step, since the test has other code between its steps
+# than our kernel has.
 FEWER_EVENTS, MORE_EVENTS = 32, 1000
 LVTPC = {"nmi": "APIC_DM_NMI", "fixed": "VECTOR_PMI", "masked": "APIC_LVT_MASKED | APIC_DM_NMI"}
 CONTROLS = ("global_ctrl", "perfevtsel", "fixed_ctr_ctrl")
 
-# Each goes into the test only if something there names it.
+# A helper goes into the test only if a step uses it.
 HELPERS = {
     "leave_cpu": "static u64 leave_cpu(u64 unused)\n{\n\treturn cpuid(0).a;\n}",
     "read_pmc": "static u64 read_pmc(u64 index)\n{\n\tu32 low, high;\n\n"

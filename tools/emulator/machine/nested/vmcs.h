@@ -4,8 +4,9 @@
 #include "tools/emulator/machine/vcpu.h"
 
 enum vmcs_field {
-	GUEST_SELECTORS = 0x0800, /* ES, CS, SS, DS, FS, GS, LDTR and TR, each 2 further on */
-	HOST_SELECTORS = 0x0c00,  /* the same without LDTR */
+	/* The fields for ES, CS, SS, DS, FS, GS, LDTR and TR lie 2 apart from here. */
+	GUEST_SELECTORS = 0x0800,
+	HOST_SELECTORS = 0x0c00, /* The host has the same, without LDTR. */
 	HOST_TR_SELECTOR = 0x0c0c,
 	MSR_BITMAP = 0x2004,
 	EXIT_MSR_STORES = 0x2006,
@@ -41,7 +42,7 @@ enum vmcs_field {
 	IDT_VECTORING = 0x4408,
 	IDT_VECTORING_ERROR_CODE = 0x440a,
 	EXIT_INSTRUCTION_LENGTH = 0x440c,
-	GUEST_LIMITS = 0x4800, /* like the selectors, and then GDTR and IDTR */
+	GUEST_LIMITS = 0x4800, /* The order is the selectors', and then GDTR and IDTR. */
 	GUEST_ACCESS_RIGHTS = 0x4814,
 	GUEST_INTERRUPTIBILITY = 0x4824,
 	GUEST_SYSENTER_CS = 0x482a,
@@ -54,7 +55,7 @@ enum vmcs_field {
 	GUEST_CR0 = 0x6800,
 	GUEST_CR3 = 0x6802,
 	GUEST_CR4 = 0x6804,
-	GUEST_BASES = 0x6806, /* like the limits */
+	GUEST_BASES = 0x6806, /* The order is that of the limits. */
 	GUEST_DR7 = 0x681a,
 	GUEST_RSP = 0x681c,
 	GUEST_RIP = 0x681e,
@@ -76,7 +77,7 @@ enum vmcs_field {
 };
 
 #define FIELD_HIGH_HALF BIT(0)
-#define FIELD_INDEX	BITS(5, 1) /* it has four more bits, which no field here needs */
+#define FIELD_INDEX	BITS(5, 1) /* The index has four more bits, which no field here needs. */
 #define FIELD_TYPE	BITS(11, 10)
 #define FIELD_WIDTH	BITS(14, 13)
 
@@ -145,7 +146,10 @@ enum exit_reason {
 
 #define VMCS_REVISION 1
 
-/* The format is the CPU's own. The header takes the place of the 16-bit exit fields: none exist. */
+/*
+ * The SDM leaves the layout to the CPU. The header lies where the 16-bit exit-information fields
+ * would, since there are none.
+ */
 struct vmcs {
 	union {
 		struct {
@@ -163,14 +167,14 @@ static inline uint64_t *vmcs_field(struct vmcs *vmcs, uint64_t encoding)
 	return &vmcs->fields[group ^ 1][field(encoding, FIELD_INDEX)];
 }
 
-/* A field of the CPU's current VMCS. */
+/* Names a field of the CPU's current VMCS. */
 #define VMCS(cpu, encoding) (*vmcs_field((cpu)->nested.vmx.vmcs, encoding))
 
-/* The VM entry that follows a successful VMLAUNCH or VMRESUME. */
+/* Performs the VM entry that follows a successful VMLAUNCH or VMRESUME. */
 void vmx_enter(struct vcpu *cpu);
-/* The VM exit. `interruption` is its interruption-information field. */
+/* Performs a VM exit. `interruption` goes in the exit's interruption-information field. */
 void vmx_leave(struct vcpu *cpu, uint32_t reason, uint64_t qualification, uint32_t interruption);
-/* The same, for the instruction at RIP. */
+/* Performs a VM exit that the instruction at RIP caused. */
 void vmx_leave_at_instruction(struct vcpu *cpu, uint32_t reason, uint64_t qualification);
 
 /* For the exit of an instruction that uses a control register, of either guest. */

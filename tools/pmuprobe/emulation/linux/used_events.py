@@ -6,7 +6,7 @@ from ..machine.event_names import perf_names
 from ..machine.outcome import Event, Outcome
 
 ALLOWING = "--allow-unmodelled"
-# Linux selects these itself and never reads them: three for an erratum of Nehalem, and the one
+# Linux selects these events itself and never reads them: three for an erratum of Nehalem, and one
 # that joins two of AMD's counters.
 LINUX_OWN = {Event(0xB1), Event(0xB5), Event(0xD2), Event(0xF_0000_00FF)}
 
