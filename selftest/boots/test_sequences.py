@@ -138,8 +138,10 @@ def test_a_known_bug_is_listed_and_hides_no_other(tool):
     done = tool(*known, "-o", "found")
     assert done.returncode == 0 and "apart from kvm-write-moves-overflow" in flat(done)
     assert [path.name for path in Path("found").iterdir()] == ["kvm-write-moves-overflow.steps"]
-    assert tool(*known, "--strict").returncode == 1
-    assert tool(*known, "--fault", "write-adds-to-count").returncode == 1
+    strict = tool(*known, "--strict")
+    assert strict.returncode == 1 and "Fault: kvm-write-moves-overflow" in strict.stdout
+    beside = tool(*known, "--fault", "write-adds-to-count")
+    assert beside.returncode == 1 and "Fault:" not in beside.stdout
 
 
 def test_uncounted_traps_are_known_with_the_slack_of_silicon_too(tool):

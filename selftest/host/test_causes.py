@@ -253,3 +253,11 @@ def test_a_counter_that_starts_again_is_not_left_from_a_reset(boot):
     run = boot("--cpu", "zen1", "--fault", "amd-vmrun-counted", "--fault",
                "firmware-reclaims-counters", "--only", "boot_state").run
     assert run.finding_ids == {"firmware-owns-counters"} and run.select("finding", restarted=1)
+
+
+@pytest.mark.parametrize("failed, heading", [("general0", "Fault"), ("fixed0", "Finding")])
+def test_a_finding_on_one_counter_is_not_blamed_for_another(show, failed, heading):
+    text = show(check("pmi_after_write", "finding id=kvm-write-moves-overflow counter=general0",
+                      f'failed counter={failed} what="lost PMIs" expected=0 observed=1',
+                      verdict="fail"), hypervisor="kvm")
+    assert f"{heading}: kvm-write-moves-overflow" in text

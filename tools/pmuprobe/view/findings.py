@@ -14,10 +14,19 @@ SEVERITIES: dict[str, tuple[str, Tone]] = {
 DEVIATION: tuple[str, Tone] = ("Deviation", "warn")
 
 
+def _verdict_behind(run: Run, finding: Record) -> Verdict | None:
+    """The verdict of the finding's check, unless that failed only for other cases or counters."""
+    failures = run.select("failed", finding.check)
+    if failures and any(key in finding and all(key in failure and failure[key] != finding[key]
+                                               for failure in failures)
+                        for key in ("case", "counter")):
+        return None
+    return result.verdict if (result := run.results.get(finding.check)) else None
+
+
 def severity(run: Run, records: list[Record]) -> str:
     """A finding weighs as much as the worst verdict among the checks that made it."""
-    results = [run.results.get(record.check) for record in records]
-    verdicts = {result.verdict if result else None for result in results}
+    verdicts = {_verdict_behind(run, record) for record in records}
     if Verdict.FAIL in verdicts:
         return "fail"
     if Verdict.KNOWN in verdicts:
