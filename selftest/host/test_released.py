@@ -5,6 +5,7 @@ import pytest
 
 from healthy import QUICK
 from pmuprobe import catalog
+from pmuprobe.log.model import QUESTIONS
 from pmuprobe.log.parser import load
 from pmuprobe.paths import ROOT
 
@@ -19,9 +20,20 @@ def test_released_log_and_expectations_still_hold(pmuprobe, log):
     assert [record.kind for record in run.records if "steady" not in record] == re.findall(
         r"^# (\w+)", log.read_text(), re.M)
     of_linux = run.platform.endswith("linux")
-    assert run.results.keys() <= {check.name for check in catalog.checks(of_linux=of_linux)}
+    assert run.results.keys() <= {*QUESTIONS,
+                                  *(check.name for check in catalog.checks(of_linux=of_linux))}
     checked = pmuprobe("check", log, "--expect", log.with_suffix(".toml"))
     assert checked.returncode == 0, checked.stdout + checked.stderr
+
+
+@pytest.mark.parametrize("steps", sorted(RELEASED.glob("*/*.steps")), ids=lambda path: path.stem)
+def test_released_steps_still_replay_to_their_log(tool, steps):
+    def rows(log):
+        return [(row["does"], row.text("read")) for row in load(str(log)).data("replay")
+                if "does" in row]
+
+    assert tool("replay", steps, "-o", "a.log").returncode == 0
+    assert rows("a.log") == rows(steps.with_name("replay.log")) != []
 
 
 def steady_figures(run):
