@@ -95,7 +95,10 @@ def test_a_mediated_vpmu_shares_no_counter_with_the_host(show, finding, mediated
 @pytest.mark.parametrize("finding, answer", [
     ("host-holds-counters", "Cause unknown"),
     ("vpmu-drops-events", "the log does not show the cause"),
-    ("dead-counters", "the log does not show the cause")])
+    ("dead-counters", "the log does not show the cause"),
+    ("pebs-not-recorded", "the log does not show the cause"),
+    ("pebs-records-lost", "Try another --kernel"),
+    ("lbr-not-recorded", "the log does not show the cause")])
 def test_an_emulated_host_has_no_other_user_of_its_counters(show, finding, answer):
     failed = check("count_together", f"finding id={finding}", verdict="fail")
     text = show(core_with("intel"), failed, hypervisor="kvm", platform="emulated-kvm")
