@@ -23,6 +23,7 @@
 #define MSR_PEBS_DATA_CFG	      0x3f2
 #define IA32_DS_AREA		      0x600
 #define MSR_LBR_NHM_FROM	      0x680
+#define MSR_LBR_INFO		      0xdc0
 #define IA32_BIOS_SIGN_ID	      0x8b /* AMD's patch level is here too */
 #define IA32_MISC_ENABLE	      0x1a0
 #define IA32_DEBUGCTL		      0x1d9

@@ -16,12 +16,15 @@
 /* clang-format on */
 #else
 
+#include "lib/types.h"
+
 /* The same for inline assembly: EXPECT_FAULT("1b", "%l[faulted]"). */
 #define EXPECT_FAULT(at, resume) \
 	"\n.pushsection .expected_faults, \"a\"\n.balign 4\n" \
 	".long " at " - ., " resume " - .\n.popsection\n"
 
-/* The vector of this CPU's latest expected fault, which tells #GP from #UD. */
+/* The vector and the error code of this CPU's latest expected fault. */
 unsigned last_expected_fault(void);
+uint64_t last_expected_error_code(void);
 
 #endif

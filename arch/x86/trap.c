@@ -16,6 +16,7 @@ struct trap_state {
 	trap_handler handlers[VECTORS];
 	uint64_t stray_interrupts, stray_nmis;
 	unsigned last_expected_fault;
+	uint64_t last_error_code;
 	bool strays_excused;
 };
 
@@ -47,6 +48,11 @@ uint64_t stray_interrupts(void)
 uint64_t stray_nmis(void)
 {
 	return this_cpu(traps)->stray_nmis;
+}
+
+uint64_t last_expected_error_code(void)
+{
+	return this_cpu(traps)->last_error_code;
 }
 
 unsigned last_expected_fault(void)
@@ -81,6 +87,7 @@ static bool resume_if_expected(struct trap_frame *frame)
 		if (relative_address(&fault->at) == frame->rip) {
 			frame->rip = relative_address(&fault->resume);
 			this_cpu(traps)->last_expected_fault = (unsigned)frame->vector;
+			this_cpu(traps)->last_error_code = frame->error_code;
 			return true;
 		}
 	}

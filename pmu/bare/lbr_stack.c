@@ -14,7 +14,6 @@
 #define MSR_LBR_SELECT	  0x1c8
 #define MSR_LBR_TOS	  0x1c9
 #define MSR_LBR_NHM_TO	  0x6c0
-#define MSR_LBR_INFO	  0xdc0
 #define IA32_LBR_CTL	  0x14ce
 #define IA32_LBR_DEPTH	  0x14cf
 #define IA32_LBR_FROM_IP  0x1500
@@ -59,6 +58,10 @@
  * the loop's end. If it does not, AMD's records fill with branches of the wrong path.
  */
 #define LAPS 5
+
+/* This is valid as an address, as a count of cycles and as a filter. */
+#define HARMLESS_VALUE 0x10
+#define WRITE_ATTEMPTS 4
 
 enum lbr_interface {
 	LBR_MODEL_SPECIFIC,
@@ -280,14 +283,24 @@ static void find_model_specific(struct unit *unit, struct lbr *lbr)
 }
 
 /* After two sleeps with LBR off, KVM no longer passes its registers through. */
-static void touch_as_first(uint32_t msr, bool writes)
+static void lose_passthrough(void)
 {
-	if (writes)
-		pmu_write(msr, 0);
-	else
-		pmu_read(msr);
 	idle_until(deadline_in_us(SLEEP_US));
 	idle_until(deadline_in_us(SLEEP_US));
+	guard_rearm();
+}
+
+/* KVM also takes the records back if the host preempts us, hence the retries. */
+static bool first_write_holds(uint32_t msr)
+{
+	bool holds = false;
+
+	for (unsigned attempt = 0; attempt < WRITE_ATTEMPTS && !holds; attempt++) {
+		lose_passthrough();
+		pmu_write(msr, HARMLESS_VALUE);
+		holds = pmu_read(msr) == HARMLESS_VALUE;
+	}
+	return holds;
 }
 
 /*
@@ -295,18 +308,20 @@ static void touch_as_first(uint32_t msr, bool writes)
  * of each bank are tried as such a first access, one by a read and one by a write. The top of the
  * stack is only read, since some cores allow no more.
  */
-static void touch_each_first(const struct lbr *lbr)
+static void try_first_accesses(struct unit *unit, const struct lbr *lbr)
 {
 	const uint32_t banks[] = {lbr->from, lbr->to, lbr->info};
+	bool holds = !abilities()->separable || first_write_holds(MSR_LBR_SELECT);
 
 	for (size_t i = 0; i < ARRAY_SIZE(banks) && banks[i]; i++) {
-		touch_as_first(banks[i], false);
-		touch_as_first(banks[i] + abilities()->depth - 1, true);
+		lose_passthrough();
+		pmu_read(banks[i]);
+		holds &= first_write_holds(banks[i] + abilities()->depth - 1);
 	}
-	if (abilities()->separable)
-		touch_as_first(MSR_LBR_SELECT, true);
-	touch_as_first(MSR_LBR_TOS, false);
-	guard_rearm();
+	lose_passthrough();
+	pmu_read(MSR_LBR_TOS);
+	if (!unit_faulted(unit) && !holds)
+		unit_conclude(unit, UNIT_STUCK, "the first write to one of its registers is lost");
 }
 
 static void probe_lbr(struct unit *unit)
@@ -328,11 +343,11 @@ static void probe_lbr(struct unit *unit)
 		return;
 	format(unit->layout, sizeof(unit->layout), "interface=%s depth=%u", names[lbr->interface],
 	       abilities()->depth);
-	if (is_under_kvm() && lbr->interface == LBR_MODEL_SPECIFIC)
-		touch_each_first(lbr);
 	/* Start and stop once by plain writes, since counted_call() would hide a fault. */
 	lbr_start((struct lbr_setup){ALL_BRANCHES, BOTH_RINGS, false});
 	lbr_stop();
 	lbr_try(unit);
+	if (unit->state == UNIT_WORKING && is_under_kvm() && lbr->interface == LBR_MODEL_SPECIFIC)
+		try_first_accesses(unit, lbr);
 }
 UNIT_DRIVER(lbr, .probe = probe_lbr, .quiesce = lbr_stop, .sample = sample_stacks);

@@ -1,5 +1,6 @@
 #include "pmu/bare/pebs_buffer.h"
 
+#include "arch/x86/user.h"
 #include "lib/format.h"
 #include "lib/string.h"
 #include "pmu/bare/counters.h"
@@ -170,6 +171,28 @@ void pebs_run(const struct pebs_setup *setup, unsigned periods)
 		     pebs_laps(event, setup->period, periods), (uintptr_t)this_pmu()->mixed_buffer);
 	pebs_turn_off();
 	counters_reset();
+}
+
+unsigned pebs_switch_while_running(bool on)
+{
+	struct pebs *pebs = this_cpu(cpu_pebs);
+	struct pebs_event event = pebs->event;
+	const struct pebs_setup setup = {.capacity = ROOMY_CAPACITY,
+					 .threshold = ROOMY_CAPACITY + 1};
+
+	arm(pebs, event.counter, event.code, PEBS_PERIOD, PEBS_PERIOD);
+	turn_on(pebs, &setup, on ? 0 : BIT(event.counter));
+	counters_start(BIT(event.counter));
+	pmu_write(IA32_PEBS_ENABLE, on ? BIT(event.counter) : 0);
+	user_call(work_mixed, pebs_laps(event, PEBS_PERIOD, 1),
+		  (uintptr_t)this_pmu()->mixed_buffer);
+	counters_stop();
+
+	unsigned records = pebs_written() / pebs_record_size(&setup);
+
+	pebs_turn_off();
+	counters_reset();
+	return records;
 }
 
 /* Returns an event that may be precise on every counter with PEBS (Linux, events/intel/ds.c). */

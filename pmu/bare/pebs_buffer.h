@@ -51,6 +51,11 @@ uint64_t pebs_counters(void);
 struct pebs_shot pebs_shoot(uint64_t counters, uint64_t distance, uint64_t laps);
 /* A shot over work_cpuid_row(), with one counter of instructions and a threshold of one record. */
 struct pebs_shot pebs_shoot_in_cpuid_row(uint64_t distance);
+/*
+ * Runs work_mixed() for a period and a half on the usual counter, whose bit in IA32_PEBS_ENABLE is
+ * turned on or off only once it runs. Returns the number of records.
+ */
+unsigned pebs_switch_while_running(bool on);
 
 /* For a caller that writes IA32_PEBS_ENABLE itself: an empty buffer, no PMI, and reloads of 0. */
 void pebs_prepare_buffer(void);

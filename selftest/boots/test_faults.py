@@ -222,7 +222,18 @@ def test_kvms_own_bugs_are_known_under_kvm_alone(boot, shared, cpu, verdict):
 def test_every_requirement_has_a_fault():
     failing = {check for _, check, verdict, _ in DOCUMENTED + ON_OTHER_MODELS if verdict == "fail"}
     requirements = {check.name for check in catalog.checks() if check.kind == "requirement"}
-    assert failing | SYNTHETIC.keys() | FAILS_UNDER_KVM.keys() == requirements
+    # The next test fails the first of these, and units/test_lvtpc_check.c the second.
+    failed_elsewhere = {"new_vm_is_clear", "lvtpc_bits"}
+    assert {*failing, *SYNTHETIC, *FAILS_UNDER_KVM, *failed_elsewhere} == requirements
+
+
+@pytest.mark.parametrize("fault, label, verdict", [
+    ("amd-pmu-survives-vm-reset", "qemu", "fail"), ("amd-pmu-survives-vm-reset", "kernel", "skip"),
+    ("amd-vmrun-counted", "qemu", "pass")])
+def test_only_a_vm_that_we_started_must_be_clear(boot, fault, label, verdict):
+    run = boot("--cpu", "zen2", "--fault", fault, "--set", f"host.{label}=7.2",
+               "--only", "new_vm_is_clear").run
+    assert run.results["new_vm_is_clear"].verdict == verdict
 
 
 def test_cpu_that_does_not_start_is_named_and_the_rest_go_on(boot):

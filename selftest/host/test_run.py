@@ -110,7 +110,8 @@ def test_the_kvm_command_line_and_the_hosts_facts(tool, qemu, mock_host, boot_op
     assert "pmuprobe.iso" in arguments
     assert set(boot_options) == {
         "period=5000", "only=pmi_*", "end=exit", "platform=kvm", "host.enable_pmu=0",
-        "host.nmi_watchdog=1", "host.hybrid=0", "host.cpu=Mock%28R%29%20CPU%20%40%203.0GHz",
+        "host.nmi_watchdog=1", "host.hybrid=0", "host.tsx=0",
+        "host.cpu=Mock%28R%29%20CPU%20%40%203.0GHz",
         "host.qemu=9.9.9%20%28mock%29", f"host.kernel={os.uname().release.replace('+', '%2B')}",
         "host.mediated_pmu=0"}
 

@@ -53,6 +53,13 @@ struct pebs_shot pebs_shoot_in_cpuid_row(uint64_t distance)
 	return pebs_shoot(BIT(0), distance, distance);
 }
 
+static unsigned records_once_switched[2] = {0, 1};
+
+unsigned pebs_switch_while_running(bool on)
+{
+	return records_once_switched[on];
+}
+
 const uint64_t *pebs_buffer(void)
 {
 	return buffer;
@@ -108,9 +115,22 @@ static void each_counter_writes_one_record(void)
 	EXPECT_FAILURE(pebs_each_counter, "records");
 }
 
+static void under_kvm_a_switch_acts_on_a_running_counter(void)
+{
+	bare_start(METAL);
+	fake.pmu.cpu.hypervisor = "kvm";
+	surplus_records = 0;
+	EXPECT_PASS_AT_ONCE(pebs_each_counter);
+	records_once_switched[true] = 0;
+	EXPECT_FAILURE(pebs_each_counter, "records once PEBS is turned on");
+	records_once_switched[false] = records_once_switched[true] = 1;
+	EXPECT_FAILURE(pebs_each_counter, "records once PEBS is turned off");
+}
+
 int main(void)
 {
 	the_third_record_brings_the_pmi();
 	the_buffer_may_end_a_record_early_or_late();
 	each_counter_writes_one_record();
+	under_kvm_a_switch_acts_on_a_running_counter();
 }

@@ -1,5 +1,6 @@
 /* What keeps a kernel's own branches out of the records: the ring filter, and freezing. */
 #include "harness/unit_check.h"
+#include "pmu/bare/counters.h"
 #include "pmu/bare/lbr_stack.h"
 #include "pmu/bare/trial.h"
 #include "pmu/lbr_sampling.h"
@@ -78,6 +79,9 @@ static void audit_in_handler(struct trial *trial)
 
 	/* Unless the records are frozen, this pushes the work's branches out of them. */
 	work_loop(UINT64_C(2) * MAX_BRANCHES, 0);
+	/* Linux's handler also stops the counters first, at which KVM must not take the records
+	 * back. */
+	counters_stop();
 	lbr_read(&stack);
 	audit_branches(trial->context, &stack, ALL_BRANCHES);
 }

@@ -29,6 +29,22 @@ static uint64_t expect_one_record_each(struct check *check, uint64_t counters, u
 	return shot.named;
 }
 
+/* KVM has to rebuild its perf event for such a change. Linux never makes one, so silicon is spared.
+ */
+static void expect_switches_to_act(struct check *check)
+{
+	unsigned once_off = pebs_switch_while_running(false);
+	unsigned once_on;
+
+	do
+		once_on = pebs_switch_while_running(true);
+	while (retry(check, !once_on, ATTEMPTS));
+	subject(check, "counter=running");
+	record(check, "~records=%u", once_on);
+	expect_eq(check, "records once PEBS is turned off", once_off, 0);
+	expect_at_least(check, "records once PEBS is turned on", once_on, 1);
+}
+
 /*
  * A profiler with several precise events goes by the record's field of counters to tell whose
  * sample it is. KVM lets a counter write records only if the host has given it the real counter of
@@ -56,6 +72,8 @@ static void pebs_each_counter(struct check *check)
 	recording |= expect_one_record_each(check, counters, UINT64_C(2) * LAPS);
 	if (!recording)
 		inconclusive(check, "no record came");
+	else if (is_under_kvm())
+		expect_switches_to_act(check);
 }
 REQUIREMENT(pebs_each_counter, precise, NEEDS_UNIT(PEBS),
 	    "Each counter that has PEBS writes a record that names it, alone and beside the others",

@@ -1,5 +1,6 @@
 /* RDPMC, by which profilers read counters without entering the kernel. */
 #include "arch/x86/cpu.h"
+#include "arch/x86/interrupts.h"
 #include "arch/x86/user.h"
 #include "harness/check.h"
 #include "pmu/bare/counters.h"
@@ -156,7 +157,8 @@ static void rdpmc_absent(struct check *check)
 	uint64_t indices = 0;
 	uint64_t bits = 0;
 	bool faults = rdpmc_at(ABSENT_INDEX, false) == FAULTED &&
-		      rdpmc_with_pce(ABSENT_INDEX, false) == FAULTED;
+		      rdpmc_with_pce(ABSENT_INDEX, false) == FAULTED &&
+		      last_expected_fault() == VECTOR_GP && !last_expected_error_code();
 
 	expect_eq(check, "RDPMC of counter 64 faults", faults, true);
 	for_each_bit(counter, this_pmu()->usable)

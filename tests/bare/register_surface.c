@@ -73,6 +73,12 @@ static bool offers_any_thread(void)
 	return caps()->version >= 3 && !(cpuid(LEAF_PERFMON, 0).edx & PERFMON_EDX_NO_ANY_THREAD);
 }
 
+/* KVM takes the bits of TSX if its host has that, whatever the guest's CPUID. */
+static bool host_may_have_tsx(void)
+{
+	return strcmp(option_text("host.tsx") ?: "1", "0") != 0;
+}
+
 /* Xen refuses the events that are not on its list, and any hypervisor may refuse a qualifier. */
 static struct promise select_promise(uint64_t offered)
 {
@@ -86,12 +92,11 @@ static struct promise select_promise(uint64_t offered)
 				  EVTSEL_GUEST_ONLY | EVTSEL_HOST_ONLY);
 	} else {
 		promise.holds = common | (is_under_kvm() ? EVTSEL_PIN_CONTROL : 0);
-		/* KVM takes the bits of TSX if its host has that, whatever the guest's CPUID. */
-		promise.refuses =
-			~(promise.holds | EVTSEL_IN_TX | EVTSEL_IN_TXCP |
-			  (offers_any_thread() ? EVTSEL_ANY_THREAD : 0) |
-			  (offered & PERF_CAPABILITIES_PEBS_BASELINE ? EVTSEL_ADAPTIVE : 0) |
-			  (caps()->version >= 5 ? SELECT_LATER_FIELDS : 0));
+		promise.refuses = ~(
+			promise.holds | (host_may_have_tsx() ? EVTSEL_IN_TX | EVTSEL_IN_TXCP : 0) |
+			(offers_any_thread() ? EVTSEL_ANY_THREAD : 0) |
+			(offered & PERF_CAPABILITIES_PEBS_BASELINE ? EVTSEL_ADAPTIVE : 0) |
+			(caps()->version >= 5 ? SELECT_LATER_FIELDS : 0));
 	}
 	if (is_guest() && !is_under_kvm())
 		promise.holds &= SELECT_GATES;
@@ -226,7 +231,8 @@ static void add_intel_others(struct places *places)
 	if (this_pmu()->units[UNIT_PEBS].state != UNIT_WORKING)
 		return;
 	add(places, "pebs_enable", NO_COUNTER, IA32_PEBS_ENABLE,
-	    (struct promise){.refuses =
+	    (struct promise){.holds = is_under_kvm() ? pebs_counters() & GENERAL_COUNTERS : 0,
+			     .refuses =
 				     (~caps()->counters & GENERAL_COUNTERS) | PEBS_ENABLE_RESERVED,
 			     .tried = caps()->counters});
 	add(places, "ds_area", NO_COUNTER, IA32_DS_AREA,
@@ -398,6 +404,7 @@ static void read_amd_neighbours(struct check *check)
 		{"status_reset", AMD_PERF_GLOBAL_STATUS_CLR, has_global, false},
 		{"status_set", AMD_PERF_GLOBAL_STATUS_SET, has_global, false},
 		{"next_global", AMD_PERF_GLOBAL_STATUS_SET + 1, false, false},
+		{"intel_counter", IA32_PMC(0), false, true},
 	};
 
 	read_neighbours(check, neighbours, ARRAY_SIZE(neighbours));
@@ -426,6 +433,8 @@ static void read_intel_neighbours(struct check *check)
 		{"pebs", IA32_PEBS_ENABLE, offered & PERF_CAPABILITIES_PEBS_FORMAT, false},
 		{"pebs_data", MSR_PEBS_DATA_CFG, offered & PERF_CAPABILITIES_PEBS_BASELINE, false},
 		{"next_lbr", MSR_LBR_NHM_FROM + depth, has_lbr && !depth, false},
+		{"next_lbr_info", MSR_LBR_INFO + depth, has_lbr && !depth, false},
+		{"amd_counter", AMD_PERF_LEGACY_CTR(0), false, true},
 	};
 
 	record(check, "register=leaf_a eax=0x%x ebx=0x%x ecx=0x%x edx=0x%x", leaf.eax, leaf.ebx,

@@ -56,6 +56,8 @@ FLAGS = {
     "ds": Flag(FEATURES, "edx", 21),
     "arat": Flag(POWER, "eax", 2),
     "aperfmperf": Flag(POWER, "ecx", 0),
+    "hle": Flag(STRUCTURED, "ebx", 4),
+    "rtm": Flag(STRUCTURED, "ebx", 11),
     "tsx_force_abort": Flag(STRUCTURED, "edx", 13),
     "hybrid": Flag(STRUCTURED, "edx", 15),
     "arch_lbr": Flag(STRUCTURED, "edx", 19),

@@ -65,7 +65,8 @@ def hardest_disturbance(cpu: str) -> str:
 def host_labels(cpu: str, kernel: Kernel, qemu_version: str) -> list[str]:
     types = identity(cpu)
     facts = host.Host(cpu=types[0].brand, kernel=kernel.release, virtualisation=True, pmu=True,
-                      hybrid=len(types) > 1, perfmon_v2=types[0].has("perfmon_v2"), settings={})
+                      hybrid=len(types) > 1, perfmon_v2=types[0].has("perfmon_v2"),
+                      tsx=types[0].has("hle") or types[0].has("rtm"), settings={})
     return facts.boot_options(qemu_version)
 
 

@@ -37,6 +37,7 @@ class Host:
     pmu: bool
     hybrid: bool
     perfmon_v2: bool
+    tsx: bool
     settings: Mapping[str, str]
 
     @property
@@ -53,7 +54,8 @@ class Host:
     def boot_options(self, qemu_version: str) -> list[str]:
         """The labels that the kernel repeats in its `# host` record."""
         facts = {"cpu": self.cpu, "kernel": self.kernel, "qemu": qemu_version, **self.settings,
-                 "hybrid": str(int(self.hybrid)), "perfmon_v2": "1" if self.perfmon_v2 else ""}
+                 "hybrid": str(int(self.hybrid)), "perfmon_v2": "1" if self.perfmon_v2 else "",
+                 "tsx": str(int(self.tsx))}
         return [f"host.{key}={quote(value, safe='')}" for key, value in facts.items() if value]
 
 
@@ -98,6 +100,7 @@ def inspect() -> Host:
         pmu=bool(devices or flags & {"arch_perfmon", "perfctr_core"} or real_amd),
         hybrid="cpu_atom" in devices or "hybrid_cpu" in flags,
         perfmon_v2="perfmon_v2" in flags,
+        tsx=bool(flags & {"hle", "rtm"}),
         settings={key: _value(setting) for key, setting in SETTINGS.items()})
 
 
