@@ -79,8 +79,7 @@ static void audit_in_handler(struct trial *trial)
 
 	/* Unless the records are frozen, this pushes the work's branches out of them. */
 	work_loop(UINT64_C(2) * MAX_BRANCHES, 0);
-	/* Linux's handler also stops the counters first, at which KVM must not take the records
-	 * back. */
+	/* Linux's handler stops the counters first. KVM must not take the records back then. */
 	counters_stop();
 	lbr_read(&stack);
 	audit_branches(trial->context, &stack, ALL_BRANCHES);

@@ -29,7 +29,9 @@ static uint64_t expect_one_record_each(struct check *check, uint64_t counters, u
 	return shot.named;
 }
 
-/* KVM has to rebuild its perf event for such a change. Linux never makes one, so silicon is spared.
+/*
+ * KVM has to rebuild its perf event when PEBS is switched on a running counter. Linux never does
+ * that to a real one, so it is tried only under KVM.
  */
 static void expect_switches_to_act(struct check *check)
 {

@@ -8,8 +8,7 @@
 #define DEFINED_BITS  ((uint32_t)(LVT_MASKED | LVT_NMI | LVT_VECTOR))
 #define RESERVED_BITS ((uint32_t)~(LVT_MASKED | LVT_PENDING | LVT_MODE | LVT_VECTOR))
 
-/* Disabling the APIC masks every entry. Only the guard's timer was open, and gets its value back.
- */
+/* Disabling the APIC masks every entry. Only the guard's timer was open, so it is restored. */
 static uint32_t unmask_with_apic_off(void)
 {
 	uint32_t enabled = apic_read(APIC_SVR);
@@ -27,7 +26,7 @@ static uint32_t unmask_with_apic_off(void)
 	return entry;
 }
 
-/* A real APIC is spared, since firmware may rely on an entry that disabling it would mask. */
+/* This runs only under KVM: firmware may rely on an entry that disabling a real APIC masks. */
 static void lvtpc_bits(struct check *check)
 {
 	if (!is_under_kvm()) {
