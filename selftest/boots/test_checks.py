@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from healthy import QUICK, ROOT, SWEEPING, false_alarms
+from healthy import ONLY_UNDER_KVM, QUICK, ROOT, SWEEPING, false_alarms
 from pmuprobe import catalog
 from pmuprobe.cpu.builtin import cpu_names
 from pmuprobe.log.model import DISTURB_CHECKS
@@ -51,7 +51,7 @@ def test_every_check_passes_on_some_cpu(boot):
     passed = {name for run in runs for name, result in run.results.items()
               if result.verdict == "pass"}
     assert set(runs[0].results) - passed == {
-        "pmi_all_cpus", "count_cpu_isolation", *FOR_GUESTS, "count_forced_branches"}
+        "pmi_all_cpus", "count_cpu_isolation", *FOR_GUESTS, *ONLY_UNDER_KVM}
 
 
 def test_the_checks_for_guests_pass_in_one(boot):

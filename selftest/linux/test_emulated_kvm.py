@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from conftest import run_pmuprobe
-from healthy import QUICK, false_alarms
+from healthy import ONLY_UNDER_KVM, QUICK, false_alarms
 from kernels import kernel_flag
 from made_logs import flat
 from pmuprobe.emulation.linux import kernel
@@ -61,6 +61,7 @@ def test_the_command_for_a_patch_tries_everything_and_passes(boot, cpu, across, 
     run = boot(*DEFAULTS, "--cpu", cpu, "--disturb", "auto").run
     assert (run.status, run.meta["cpus"]) == (0, 2)
     assert run.results[f"disturb_{across}"].verdict == "pass"
+    assert {run.results[name].verdict for name in ONLY_UNDER_KVM} == {"pass"}
     assert run.data("count_forced_branches", branches_counted=1)
     assert [run.unit(name)["state"] for name in ("pebs", "lbr")] == [units, units]
 

@@ -3,6 +3,7 @@ import os
 
 from pmuprobe.paths import ROOT
 
+ONLY_UNDER_KVM = ("count_forced_branches", "lvtpc_bits", "new_vm_is_clear")
 QUICK = ("--set", "effort=quick")
 
 # `make soak-sweeps` widens the tests' matrices beyond what CI has time for.
