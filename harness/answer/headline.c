@@ -175,7 +175,7 @@ void say_first_figures(struct sentence *text, const struct outcome *outcome)
 static const char *cause_of(const struct result *result)
 {
 	for (unsigned i = 0; i < result->findings_seen; i++)
-		if (is_borne_out(result->findings[i]))
+		if (is_cause(result->findings[i]))
 			return result->findings[i];
 	return NULL;
 }

@@ -23,10 +23,10 @@ extern const struct condition {
 	const struct comparison *comparisons;
 } conditions[];
 
-/* A row gives the signs that a finding needs, and any that make the finding a deviation. */
+/* A row gives the signs that a finding needs, and any that make it a deviation, or harmless. */
 extern const struct known_finding {
 	const char *id;
-	sign_list evidence, deviation;
+	sign_list evidence, deviation, harmless;
 } known_findings[];
 
 /*

@@ -105,6 +105,11 @@ bool is_deviation(const char *id)
 	return known(id)->deviation && signs_hold(known(id)->deviation);
 }
 
+bool is_cause(const char *id)
+{
+	return is_borne_out(id) && !(known(id)->harmless && signs_hold(known(id)->harmless));
+}
+
 static const char *worded(const char *id, bool is_title)
 {
 	for (const struct wording *row = wordings;; row++) {

@@ -18,6 +18,8 @@ bool fail_alike(const struct result *one, const struct result *other);
 /* A finding is told only if the log has its evidence, and nothing that refutes it. */
 bool is_borne_out(const char *id);
 bool is_deviation(const char *id);
+/* Whether the finding can be why its check failed. */
+bool is_cause(const char *id);
 const char *finding_title(const char *id);
 /* Returns whether the remedy is a setting of the hypervisor, which may have other settings too. */
 bool say_remedy(struct sentence *text, const char *id);

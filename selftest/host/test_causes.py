@@ -167,6 +167,28 @@ def test_nobody_is_told_to_turn_on_what_is_on(show, state, record):
     assert ("kernel-irqchip=off" in text) == (state == "no_interrupt")
 
 
+def test_no_option_is_blamed_that_qemu_was_not_given(show):
+    text = show(broken_core("no_interrupt", "data holds_value=1 counted=200000 interrupts=0"),
+                state="no_interrupt", hypervisor="kvm",
+                head=["# host qemu=7.2.19 enable_pmu=1 pmu_asked=1"])
+    assert "kernel-irqchip" not in text and "no setting of the VM is missing" in text
+
+
+@pytest.mark.parametrize("finding", ["firmware-owns-counters", "amd-pmu-survives-vm-reset"])
+@pytest.mark.parametrize("verdict", ["fail", "skip"])
+def test_no_earlier_boot_is_blamed_in_a_new_vm(show, finding, verdict):
+    text = show(check("boot_state", f"finding id={finding} enabled=1"),
+                check("new_vm_is_clear", verdict=verdict), hypervisor="kvm", vendor="amd")
+    assert (finding in text) == (verdict == "skip")
+
+
+@pytest.mark.parametrize("name, finding", [("count_listed_events", "guest-lacks-listed-event"),
+                                           ("count_conditional", "guest-lacks-branch-event")])
+def test_no_event_filter_is_blamed_under_our_own_qemu(show, name, finding):
+    text = show(check(name, f"finding id={finding}"), hypervisor="kvm", head=["# host qemu=7.2.19"])
+    assert "QEMU sets no event filter" in text and not re.search("[Aa]llow (the|all) event", text)
+
+
 @pytest.mark.parametrize("hypervisor", [*SETTINGS, "none"])
 def test_no_remedy_is_for_another_hypervisor(hypervisor):
     foreign = "|".join(words for owner, words in PARTICULAR.items()
@@ -262,5 +284,5 @@ def test_a_counter_that_starts_again_is_not_left_from_a_reset(boot):
 def test_a_finding_on_one_counter_is_not_blamed_for_another(show, failed, heading):
     text = show(check("pmi_after_write", "finding id=kvm-write-moves-overflow counter=general0",
                       f'failed counter={failed} what="lost PMIs" expected=0 observed=1',
-                      verdict="fail"), hypervisor="kvm")
+                      verdict="fail"), hypervisor="xen")
     assert f"{heading}: kvm-write-moves-overflow" in text

@@ -161,3 +161,23 @@ def test_a_failure_with_no_cause_points_to_a_later_one_that_has_one(tool, verdic
               verdict=verdict), hypervisor="kvm")
     assert words in flat(tool("show", "a.log", a_log=log).stdout)
     assert_one_answer(read(log))
+
+
+@pytest.mark.parametrize("earlier", [[], ["fixed_works"]])
+@pytest.mark.parametrize("name, finding, hypervisor, is_cause", [
+    ("pmi_after_write", "kvm-write-moves-overflow", "kvm", False),
+    ("pmi_after_write", "kvm-write-moves-overflow", "xen", True),
+    ("pmi_at_start", "kvm-first-pmi-lost", "kvm", False),
+    ("count_emulated", "amd-vmrun-counted", "kvm", False),
+    ("count_emulated", "emulated-instructions-not-counted", "xen", False),
+    ("count_listed_events", "guest-lacks-listed-event", "kvm", False)])
+def test_a_finding_that_fails_no_check_explains_no_failure(tool, earlier, name, finding,
+                                                           hypervisor, is_cause):
+    failure = 'failed what="lost PMIs" expected=0 observed=9'
+    log = make_log(*(check(other, failure, verdict="fail") for other in earlier),
+                   check(name, f"finding id={finding} counter=general0", failure, verdict="fail"),
+                   hypervisor=hypervisor)
+    text = flat(tool("show", "a.log", a_log=log).stdout)
+    assert ("Cause unknown. It was seen" not in text, f"Fault: {finding}" in text) == (
+        is_cause, is_cause)
+    assert_one_answer(read(log))

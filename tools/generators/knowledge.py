@@ -94,7 +94,8 @@ def main() -> None:
     print_table("hypervisor hypervisors", map(hypervisor_row, hypervisors.entries().values()))
     print_table("known_finding known_findings", (
         (name, sign_list(findings.evidence(name)),
-         sign_list(findings.deviation(name)) if findings.is_deviation(name) else None)
+         sign_list(findings.deviation(name)) if findings.is_deviation(name) else None,
+         None if (harmless := findings.harmless_if(name)) is None else sign_list(harmless))
         for name in findings.names()))
     print_table("wording wordings", (
         (name, sign_list(wording.when), wording.texts.get("title"), wording.texts.get("remedy"))

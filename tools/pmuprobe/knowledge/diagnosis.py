@@ -92,7 +92,7 @@ def _unexplained(run: Run) -> list[Result]:
     """The checks that did not pass, where no finding says what to do."""
     if _broken_state(run) or signs.is_seen(run, "denied"):
         return []
-    explained = {record.check for record in findings.borne_out(run)} | {*QUESTIONS}
+    explained = {record.check for record in findings.causes(run)} | {*QUESTIONS}
     return [result for result in run.results.values()
             if result.not_ok and result.name not in explained]
 
@@ -103,7 +103,7 @@ def unknown_cause(run: Run) -> str | None:
                  None)
     if not first or first not in _unexplained(run):
         return None
-    for record in findings.borne_out(run):
+    for record in findings.causes(run):
         if (result := run.results.get(record.check or "")) and result.verdict is Verdict.FAIL:
             return str(texts("unexplained")["clue"]).format(id=record.text("id"), check=result.name)
     layer = _told(run, "unexplained", "layers")[0].format(hypervisor=hypervisors.spoken_name(run))

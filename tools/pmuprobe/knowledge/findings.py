@@ -55,8 +55,24 @@ def deviation(name: str) -> list[str]:
     return [*evidence(name), f"!result check={','.join(checks_for(name))} verdict=known"]
 
 
+def harmless_if(name: str) -> list[str] | None:
+    """The signs on which a finding fails no check, or None if there are no such."""
+    found = load("findings").get(name, {}).get("harmless_if")
+    return None if found is None else [_in_full(name, sign) for sign in found]
+
+
+def is_harmless(run: Run, finding: Record) -> bool:
+    when = harmless_if(finding.text("id"))
+    return when is not None and signs.hold(run, when)
+
+
 def borne_out(run: Run) -> list[Record]:
     return [record for record in run.findings if signs.hold(run, evidence(record.text("id")))]
+
+
+def causes(run: Run) -> list[Record]:
+    """The findings that can be why their check failed."""
+    return [record for record in borne_out(run) if not is_harmless(run, record)]
 
 
 def told(run: Run) -> set[str]:

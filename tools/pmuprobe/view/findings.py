@@ -1,6 +1,6 @@
 """The findings, with their evidence, causes and remedies."""
 from ..knowledge import first_sentence
-from ..knowledge.findings import Fault, borne_out, explained, is_deviation
+from ..knowledge.findings import Fault, borne_out, explained, is_deviation, is_harmless
 from ..log import cpulist
 from ..log.model import Record, Run, Verdict
 from ..text import pairs
@@ -15,8 +15,10 @@ DEVIATION: tuple[str, Tone] = ("Deviation", "warn")
 
 
 def _verdict_behind(run: Run, finding: Record) -> Verdict | None:
-    """The verdict of the finding's check, unless that failed only for other cases or counters."""
+    """The verdict of the finding's check, unless that failed for another reason."""
     failures = run.select("failed", finding.check)
+    if failures and is_harmless(run, finding):
+        return None
     if failures and any(key in finding and all(key in failure and failure[key] != finding[key]
                                                for failure in failures)
                         for key in ("case", "counter")):
