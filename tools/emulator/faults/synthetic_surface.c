@@ -40,9 +40,10 @@ static void keep_any_write(struct fault_state *self, struct access *access)
 	if (access->reg != REG_GLOBAL_CONTROL)
 		return;
 	if (access->write) {
+		self->seen++;
 		self->value = access->value;
 		access->value &= self->pmu->core.present | ~BITS(31, 0);
-	} else {
+	} else if (self->seen) {
 		access->value = self->value;
 		access->result = ACCESS_DONE;
 	}
