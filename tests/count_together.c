@@ -37,12 +37,13 @@ static void try_together(uint64_t counters, uint64_t *stuck, uint64_t *excessive
 
 /*
  * KVM lends the branch records through an event of the host's, which stays until the vCPU is next
- * scheduled out. It needs no counter, but perf admits only as many events as it has counters.
+ * scheduled out, whether or not they work. It needs no counter, but perf admits only as many events
+ * as it has counters.
  */
 static unsigned most_held(void)
 {
 	return traits()->may_lack_a_counter +
-	       (is_under_kvm() && this_pmu()->units[UNIT_LBR].state == UNIT_WORKING);
+	       (is_under_kvm() && this_pmu()->units[UNIT_LBR].state >= UNIT_STUCK);
 }
 
 /*

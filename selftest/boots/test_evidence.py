@@ -64,7 +64,8 @@ def test_no_fault_gets_a_false_name(boot, fault):
     for cpus in ("skylake icelake alderlake lunarlake haswell westmere",
                  "zen2 zen4 zen5 opteron23xx"):
         boots = (boot("--cpu", cpu, "--smp", 2, "--fault", fault, *QUICK) for cpu in cpus.split())
-        if done := next((done for done in boots if "does not fit" not in done.output), None):
+        fitting = (done for done in boots if f"--fault {fault} does not fit" not in done.output)
+        if done := next(fitting, None):
             runs.append(done.run)
     assert runs
     for run in runs:

@@ -130,6 +130,7 @@ static void kvms_branch_records_excuse_another(void)
 {
 	EXPECT_EQ(under_kvm_without(UNIT_WORKING, MASK(2)), VERDICT_PASS);
 	EXPECT(!records_with("finding"));
+	EXPECT_EQ(under_kvm_without(UNIT_STUCK, MASK(2)), VERDICT_PASS);
 	EXPECT_EQ(under_kvm_without(UNIT_WORKING, MASK(3)), VERDICT_FAIL);
 	EXPECT_EQ(under_kvm_without(UNIT_ABSENT, MASK(2)), VERDICT_FAIL);
 }
