@@ -42,7 +42,9 @@ static void conclude(struct unit *unit, const struct survey *survey)
 		unit_conclude(unit, UNIT_STUCK, "the counters hold a value, but count no event");
 	else if (!survey->interrupts)
 		unit_conclude(unit, UNIT_NO_INTERRUPT,
-			      "the counters count, but no overflow brings an NMI");
+			      survey->early
+				      ? "the counters count, but NMIs come before they overflow"
+				      : "the counters count, but no overflow brings an NMI");
 }
 
 static struct survey probe_group(struct unit *unit, uint64_t group)
@@ -57,10 +59,13 @@ static struct survey probe_group(struct unit *unit, uint64_t group)
 		unit_conclude(unit, UNIT_UNSUPPORTED, "no free counter offers an event to try");
 	}
 	pmu->usable &= ~group | (unit->state >= UNIT_STUCK ? survey.holding : 0);
+	/* Merely running an early counter can slow a guest to a crawl, and no check needs these. */
+	pmu->usable &= ~(survey.early & FIXED_COUNTERS);
 	pmu->need_ring0 |= survey.need_ring0;
 	unit->faulting_counters = survey.faulting & survey.silent;
 	unit->mute_counters = survey.mute;
-	withdraw(survey.silent | survey.mute | survey.need_ring0, survey.refused_events, group);
+	withdraw(survey.silent | survey.mute | survey.early | survey.need_ring0,
+		 survey.refused_events, group);
 	return survey;
 }
 

@@ -74,15 +74,29 @@ static uint64_t count_work(unsigned counter, enum event event, uint64_t counted_
 	return counted;
 }
 
-static unsigned interrupts_from(unsigned counter, enum event event)
+/* A host that has the period wrong may be interrupted at every event, with our LVTPC masked too. */
+static void stop_at_cap(struct trial *trial)
 {
+	if (trial->interrupts >= trial->cap)
+		counters_stop();
+}
+
+static unsigned interrupts_from(struct survey *survey, unsigned counter, enum event event)
+{
+	bool always_early = true;
+
 	for (unsigned attempt = 0; attempt < PROBE_ATTEMPTS; attempt++) {
-		struct trial trial = {.counters = BIT(counter), .period = PROBE_PERIOD, .cap = 2};
+		struct trial trial = {.counters = BIT(counter),
+				      .period = PROBE_PERIOD,
+				      .cap = 2,
+				      .on_entry = stop_at_cap};
 
 		trial_perform(&trial, event, PROBE_INSTRUCTIONS);
 		if (trial.served[counter])
 			return trial.served[counter];
+		always_early &= trial.empty >= trial.cap;
 	}
+	survey->early |= always_early ? BIT(counter) : 0;
 	return 0;
 }
 
@@ -138,7 +152,7 @@ static void find_one_that_interrupts(struct survey *survey, const struct first_c
 {
 	survey->counter = first_counter(survey->counting);
 	for_each_bit(counter, survey->counting) {
-		survey->interrupts = interrupts_from(counter, firsts[counter].event);
+		survey->interrupts = interrupts_from(survey, counter, firsts[counter].event);
 		if (survey->interrupts) {
 			survey->counter = counter;
 			survey->mute = survey->counting & MASK(counter);

@@ -13,6 +13,7 @@ struct survey {
 	uint64_t silent;     /* These hold a value and have an event to count, but stay at 0. */
 	uint64_t faulting;   /* Running these faults, for some event. */
 	uint64_t mute;	     /* These count but do not interrupt, although a later counter does. */
+	uint64_t early;	     /* These interrupt again and again before they have wrapped. */
 
 	uint64_t silent_events;	 /* These events stay at 0 on every counter. */
 	uint64_t refused_events; /* Selecting these events faults. */

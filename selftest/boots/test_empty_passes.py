@@ -66,6 +66,15 @@ def test_a_check_whose_control_failed_is_inconclusive(boot, cpu, faults, checks)
     assert [name for name in checks.split(",") if not run.results[name].inconclusive] == []
 
 
+def test_counters_that_interrupt_early_are_told_from_mute_ones_and_not_run(boot):
+    early, mute = (run_of(boot, "skylake", "core_works,count_instructions", fault)
+                   for fault in ("pmi-ignores-period", "no-pmi-from-fixed"))
+    assert "before they overflow" in early.select("unit", name="fixed")[0]["reason"]
+    assert "no overflow brings" in mute.select("unit", name="fixed")[0]["reason"]
+    assert early.results["core_works"].not_ok and not early.data("count_instructions")
+    assert mute.data("count_instructions")
+
+
 def test_a_sweep_that_loses_its_nmis_fails(boot):
     run = run_of(boot, "zen2", "ibs_unknown_nmi", "ibs-nmi-lost-in-sleep")
     assert [row["what"] for row in run.select("failed")] == ["samples with no NMI"]

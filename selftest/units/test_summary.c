@@ -123,7 +123,8 @@ static void test_verdicts(void)
 	start();
 	conclude("core_works", 0, VERDICT_PASS, true);
 	conclude("pmi_every_n", ESSENTIAL, VERDICT_SKIP, true);
-	expect_end(RUN_FAILED, "FAIL: the counters count, but do not interrupt (CPUs 8-15)");
+	expect_end(RUN_FAILED,
+		   "FAIL: the counters count, but do not interrupt on time (CPUs 8-15)");
 
 	for (enum verdict verdict = VERDICT_FAIL; verdict <= VERDICT_ERROR; verdict++) {
 		start();

@@ -2,6 +2,7 @@
 #include "tools/emulator/model/pmu.h"
 
 #define PMIS_PER_EXTRA 20
+#define EARLY_DISTANCE 200
 
 static void choose_duplicate(struct fault_state *self, struct delivery *delivery)
 {
@@ -45,6 +46,24 @@ FAULT(pmi_spurious) = {
 	.summary = "In the middle of every 20th period comes a PMI with no overflow",
 	.needs = HAS_COUNTERS,
 	.on = {.overflow = plan_spurious, .alarm = send_spurious},
+};
+
+static void plan_early(struct fault_state *self)
+{
+	fault_set_alarm(self, EARLY_DISTANCE);
+}
+
+static void plan_first_early(struct fault_state *self, struct access *access)
+{
+	if (access->write && self->pmu->core.interrupting)
+		plan_early(self);
+}
+
+FAULT(pmi_ignores_period) = {
+	.name = "pmi-ignores-period",
+	.summary = "A PMI comes 200 instructions after each start or unmask, whatever the count",
+	.needs = HAS_COUNTERS,
+	.on = {.after_access = plan_first_early, .unmask = plan_early, .alarm = send_spurious},
 };
 
 static void always_interrupt(struct fault_state *self, struct gate *gate)
