@@ -3,14 +3,14 @@ import re
 
 import pytest
 
-from healthy import QUICK, ROOT, SWEEPING, false_alarms
+from healthy import ONLY_UNDER_KVM, QUICK, ROOT, SWEEPING, false_alarms
 from made_logs import flat
 
 DUMPS = sorted(path.stem for path in (ROOT.parent / "shared/cpuid").glob("*.txt")) or ["missing"]
 NO_PMU = {"intel-netburst-pentium4-640": "unsupported", "vm-kvm-intel-sapphirerapids": "absent"}
 
 ONE_CPU = "pmi_all_cpus count_cpu_isolation counters_survive_init"
-NO_KVM = "count_forced_branches counter_too_wide count_trapped"
+NO_KVM = " ".join((*ONLY_UNDER_KVM, "counter_too_wide", "count_trapped"))
 IBS = r"ibs_\w+"
 AMD_ONLY = f"{IBS} df_works l3_works umc_works iommu_works irperf_counts overcount_locks " \
            "global_status_reserved count_host_guest count_extended_event count_event_bit_8"

@@ -75,6 +75,13 @@ def test_counters_that_interrupt_early_are_told_from_mute_ones_and_not_run(boot)
     assert mute.data("count_instructions")
 
 
+def test_a_leak_from_ring_0_is_not_blamed_on_other_cpus(boot):
+    run = run_of(boot, "skylake", "count_cpu_isolation,count_ring_filters",
+                 "first-counter-counts-ring0", smp=2)
+    assert run.results["count_cpu_isolation"].inconclusive
+    assert run.results["count_ring_filters"].not_ok
+
+
 def test_a_sweep_that_loses_its_nmis_fails(boot):
     run = run_of(boot, "zen2", "ibs_unknown_nmi", "ibs-nmi-lost-in-sleep")
     assert [row["what"] for row in run.select("failed")] == ["samples with no NMI"]

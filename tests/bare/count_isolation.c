@@ -61,6 +61,19 @@ static bool marks_stay(struct check *check)
 	return meet_other_cpus(check);
 }
 
+/* A counter that lets ring 0 through counts its own start and stop. */
+static bool counts_with_no_work(unsigned counter)
+{
+	for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
+		counter_write(counter, 0);
+		counters_start(BIT(counter));
+		counters_stop();
+		if (!counter_read(counter))
+			return false;
+	}
+	return true;
+}
+
 /* SDM: without AnyThread, a counter belongs to one logical CPU. So does each of AMD's. */
 static void count_cpu_isolation(struct check *check)
 {
@@ -91,7 +104,10 @@ static void count_cpu_isolation(struct check *check)
 	if (!most_busy)
 		inconclusive(check, "the counter missed its own CPU's work too");
 	record(check, "others_ran=%d counted=%lu", WORK, least_idle);
-	expect_eq(check, "count while only other CPUs worked", least_idle, 0);
+	if (least_idle && counts_with_no_work(counter))
+		inconclusive(check, "the counter also counts while no CPU works");
+	else
+		expect_eq(check, "count while only other CPUs worked", least_idle, 0);
 }
 REQUIREMENT(
 	count_cpu_isolation, counting, NEEDS_INSTRUCTIONS | NEEDS_TWO_CPUS,
