@@ -51,6 +51,7 @@ BEYOND_THE_NOISE = {
     "firmware leaves what it leaves": "boot_state.status",
     "an interrupt takes a record's place": "lbr_*.* pebs_contents.* pebs_threshold.* "
                                            "pebs_each_counter.records",
+    "no two moments take the same energy": "power_works.*",
     "which op is tagged is chance": "ibs_*.*",
 }
 
