@@ -216,3 +216,11 @@ def test_fault_is_named_on_other_models(boot, shared, tmp_path, identity, fault,
     run = boot("--cpu", tmp_path / "cpu.txt", "--fault", fault, "--only", check, *QUICK).run
     assert run.finding_ids == {fault}
     assert run.results[check].verdict == verdict
+
+
+def test_a_counter_that_sees_another_cpus_work_fails(boot, tmp_path):
+    """The fault is in the last counter and the check counts on the first, so this CPU has one."""
+    dump = write_dump(tmp_path / "cpu.txt", *intel(2, 1, 48, fixed=0))
+    run = boot("--cpu", dump, "--smp", 2, "--fault", "counters-shared-between-cpus", "--only",
+               "count_cpu_isolation", *QUICK).run
+    assert run.select("failed", "count_cpu_isolation", what="count while only other CPUs worked")

@@ -23,8 +23,6 @@ CASES = [
         "pmi_masked": ["the counter wrapped"],
         "count_isolation": [], "count_cpu_isolation": [], "count_repeatable": [], "pmi_late": [],
         "overcount_pmis": [], "pmi_unmask_order": [], "pmi_automask": []}),
-    ("skylake", "first-counter-counts-ring0", {
-        "count_cpu_isolation": ["count while only other CPUs worked"]}),
     ("skylake", "only-first-sampler-signals", {
         "pmi_two_counters": ["overflows with no PMI of their own",
                              "overflows with no status bit"]}),
