@@ -8,6 +8,7 @@ import pytest
 
 from conftest import ROOT, run_pmuprobe
 from pmuprobe.cpu.builtin import cpu_names
+from pmuprobe.cpu.cpuid import FEATURES
 from pmuprobe.cpu.identity import identity
 from pmuprobe.cpu.spec import Has, spec_of
 from pmuprobe.emulation import machine as emulator
@@ -187,6 +188,14 @@ def test_no_cpu_keeps_a_unit_that_is_all_invented(cpu):
         assert spec.fixed_mask & 0b111 == whole.fixed_mask & 0b111
         # Linux drives the slots counter of Alder Lake's P-cores whatever CPUID says.
         assert spec.fixed_mask < (0b10000 if cpu == "alderlake" else 0b1000)
+
+
+@pytest.mark.parametrize("signature", (0xA06A4, 0xA06C0))
+def test_meteor_lakes_big_cores_keep_the_slots_that_linux_enables_unasked(signature):
+    cores = [cpuid.with_leaf(FEATURES, 0, cpuid.read(FEATURES)._replace(eax=signature))
+             for cpuid in identity("lunarlake")]
+    assert [spec_of(invented.hidden_in_cpuid(cpuid), 1, False).fixed_mask
+            for cpuid in cores] == [0b1111, 0b111]
 
 
 @pytest.mark.slow

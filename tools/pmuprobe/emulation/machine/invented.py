@@ -11,6 +11,7 @@ UNCORE_COUNTERS = 0xFFF << 10  # in AMD's leaf 0x80000022
 TOP_DOWN_EVENTS = 0x1F << 7
 PLAIN_FIXED = 3
 FIXED_COUNT = 0x1F
+METEOR_LAKES = (0xAA, 0xAC)
 
 
 def _cleared(cpuid: Cpuid, number: int, subleaf: int, register: str, bits: int) -> Cpuid:
@@ -20,9 +21,16 @@ def _cleared(cpuid: Cpuid, number: int, subleaf: int, register: str, bits: int) 
                            old._replace(**{register: getattr(old, register) & ~bits}))
 
 
+def _linux_assumes_top_down(cpuid: Cpuid) -> bool:
+    """On these cores Linux enables PERF_METRICS without asking (intel_pmu_broken_perf_cap). Were
+    it missing, the write that starts all the other counters would fault."""
+    return (cpuid.family == 6 and cpuid.model in METEOR_LAKES
+            and cpuid.core_type == leaf.PERFORMANCE_CORE)
+
+
 def _without_top_down(cpuid: Cpuid) -> Cpuid:
     eax, ebx, ecx, edx = cpuid.read(leaf.PERFMON)
-    if not eax:
+    if not eax or _linux_assumes_top_down(cpuid):
         return cpuid
     plain, listed = (1 << PLAIN_FIXED) - 1, (1 << leaf.bits(eax, 31, 24)) - 1
     cpuid = cpuid.with_leaf(leaf.PERFMON, 0, leaf.Registers(
