@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -13,7 +14,7 @@
 #define PERIOD	1000000
 #define PERIODS 10
 
-static atomic_int signals;
+static atomic_int signals, next_cpu;
 static pthread_barrier_t start;
 
 static void count(int number)
@@ -25,7 +26,13 @@ static void count(int number)
 static void *work(void *unused)
 {
 	long laps = PERIODS * PERIOD / 2 + PERIOD / 4;
+	int cpu = next_cpu++;
+	cpu_set_t own;
 
+	/* While the receiver waits for a CPU that it shares, signals merge on any machine. */
+	CPU_ZERO(&own);
+	CPU_SET(cpu, &own);
+	sched_setaffinity(0, sizeof(own), &own);
 	pthread_barrier_wait(&start);
 	__asm__ volatile("1: dec %0; jnz 1b" : "+r"(laps));
 	return unused;
