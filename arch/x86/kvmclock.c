@@ -49,6 +49,8 @@ bool kvmclock_is_offered(void)
 
 void kvmclock_watch(void)
 {
+	/* KVM never clears the mark of an earlier stop: that is left to the guest. */
+	system_times[cpu_index()].flags = 0;
 	if (cpu_index() == 0) {
 		msr_write(MSR_KVM_WALL_CLOCK_NEW, (uintptr_t)&wall_clock);
 		own_version = wall_clock.version;
