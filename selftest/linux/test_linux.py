@@ -250,7 +250,8 @@ def test_each_obstacle_is_named_with_its_cure(tool, tmp_path):
 BREAKS = [
     (("ring-filter-ignored",), {"count_system_calls"}),
     (("instructions-overcount", "no-pmi-from-cycles"), {"count_across_switches", "pmi_frequency"}),
-    (("full-width-write-truncated",), {"perf_multiplexing", "perf_rdpmc"})]
+    (("counter-too-narrow",), {"perf_multiplexing"}),
+    (("rdpmc-truncated",), {"perf_rdpmc"})]
 
 
 def test_every_requirement_of_its_own_is_shown_to_fail():

@@ -234,6 +234,10 @@ static void a_call_reads_between_two_rdpmcs(void)
 {
 	EXPECT(call_reads(900) == VERDICT_PASS && call_reads(990) == VERDICT_PASS);
 	EXPECT(call_reads(899) == VERDICT_FAIL && call_reads(991) == VERDICT_FAIL);
+	os.pmc[0] &= MASK(32);
+	os.pmc[1] &= MASK(32);
+	os.counts.counts[0] = BIT(32) + 950;
+	EXPECT_FAILURE(perf_rdpmc, "count by RDPMC");
 	os.page.cap_user_rdpmc = 0;
 	EXPECT_EQ(RUN(perf_rdpmc), VERDICT_SKIP);
 }

@@ -151,6 +151,8 @@ static void perf_rdpmc(struct check *check)
 	}
 	record(check, "~before=%ld ~by_call=%lu ~after=%ld", before, read.counts[0], after);
 	expect_range(check, "count by system call", (int64_t)read.counts[0], before, after);
+	/* read() uses RDPMC too, so where that loses the upper bits both are wrong alike. */
+	expect_at_most(check, "count by RDPMC", after, INT32_MAX);
 }
 REQUIREMENT(perf_rdpmc, counting, NEEDS_INSTRUCTIONS,
 	    "A program that reads its counter with RDPMC gets what read() gives",
