@@ -191,7 +191,8 @@ def test_a_run_repeats_to_the_instruction():
     ((), "echo c >/proc/sysrq-trigger", "Kernel panic - not syncing: sysrq triggered crash"),
     (("--append", "rdinit=/nothing"), "true", "Kernel panic"),
     (("--timeout", 30), "sleep 999 | cksum /dev/zero", "timed out after 30 s.* cksum was running"),
-    (("--timeout", 0.5), "true", "Linux was still booting"),
+    # A saved machine may be up in time, so this one has a command line of its own.
+    (("--timeout", 0.5, "--append", "never=saved"), "true", "Linux was still booting"),
     ((), "echo b >/proc/sysrq-trigger", "reset the machine"),
     (("--fetch", "/tmp/never-written"), "true", "the command left no such file"),
 ])
